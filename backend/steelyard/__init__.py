@@ -1,0 +1,1 @@
+"""A code reviewer that learns what a team cares about."""

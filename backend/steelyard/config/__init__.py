@@ -1,0 +1,1 @@
+"""Reads settings from flags, the environment and files."""

@@ -1,0 +1,98 @@
+"""One problem at one place: as a reviewer raised it, and as a person sees it."""
+
+from enum import StrEnum
+from typing import Literal
+
+from steelyard.domain.record import Record
+
+RULE_SOURCE = "rule"
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return _SEVERITY_RANKS[self]
+
+
+_SEVERITY_RANKS = {severity: rank for rank, severity in enumerate(Severity)}
+
+
+class Fix(Record):
+    """Whole lines, and the text that takes their place."""
+
+    line: int
+    end_line: int
+    replacement: str  # each line ends with "\n"; empty deletes the lines
+
+
+class FlowStep(Record):
+    """A place that untrusted data passes on its way to a sink."""
+
+    path: str
+    line: int
+    note: str
+
+
+class CriticOpinion(Record):
+    stance: Literal["upheld", "disproved", "unsure"]
+    reason: str
+
+
+class Problem(Record):
+    """What is wrong, and where."""
+
+    path: str
+    line: int
+    end_line: int
+    column: int = 0  # from 1; 0 if unknown. It tells apart two problems on one line
+    reviewer: str
+    rule: str  # stable: a built-in rule's id, a tool's, or for a model the category
+    category: str
+    cwe: str | None = None
+    severity: Severity
+    message: str
+    explanation: str
+    fix: Fix | None = None
+    flow: list[FlowStep] = []
+    citations: list[str] = []
+    critic: CriticOpinion | None = None
+    # Why it should start folded, as a sentence: its quote is not in the file, say.
+    doubt: str | None = None
+
+
+class RaisedFinding(Problem):
+    """One reviewer's word, before merging."""
+
+    source: str = RULE_SOURCE  # or the name of the model or tool
+    confidence: float | None = None
+
+
+class Vote(Record):
+    """One of those who raised a merged finding."""
+
+    reviewer: str
+    source: str
+    rule: str
+    confidence: float | None = None
+
+
+class Finding(Problem):
+    id: str
+    reviewers: list[str]
+    votes: list[Vote]
+    symbol: str  # the enclosing definition, dotted; empty at the top of a file
+    snippet: str
+    novelty: Literal["new", "recurring"] = "new"
+    # The rest is set by ranking.
+    score: float = 0.5
+    why: str = ""  # why it ranks where it does, or is folded
+    folded: bool = False
+    exploring: bool = False  # folded, but shown to people so that it can earn its way back
+    group: str | None = None  # shared by the nits of one rule: the id of the one that leads them
+    verdict: Literal["accepted", "rejected"] | None = None

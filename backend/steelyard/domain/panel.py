@@ -1,0 +1,56 @@
+"""Who sits on the panel, and the account that each gives of its work."""
+
+from typing import Literal
+
+from steelyard.domain.findings import RaisedFinding
+from steelyard.domain.record import Record
+from steelyard.domain.sources import SkippedFile
+
+SPECIALISTS = (
+    "security",
+    "logic",
+    "interface",
+    "architecture",
+    "minimalism",
+    "naming",
+    "style",
+    "docstring",
+)
+# Everyone built in who raises findings, and so has a weight.
+REVIEWERS = (*SPECIALISTS, "scanner", "critic")
+
+
+class Usage(Record):
+    """What was spent on models."""
+
+    calls: int = 0
+    cached_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: value + getattr(other, name) for name, value in self})
+
+
+class ReviewerReport(Record):
+    name: str
+    status: Literal["ok", "failed", "skipped"]
+    error: str | None = None
+    note: str | None = None  # why it was skipped, or asked less
+    usage: Usage = Usage()
+
+
+class Contribution(Record):
+    """What the rules, the outside tools or the models bring to a review."""
+
+    raised: list[RaisedFinding] = []
+    reviewers: list[ReviewerReport] = []
+    skipped: list[SkippedFile] = []
+
+
+class Briefing(Record):
+    """What a repository's verdicts have to tell the models, by reviewer."""
+
+    lessons: dict[str, list[str]] = {}
+    always_rejected: frozenset[str] = frozenset()

@@ -1,0 +1,62 @@
+"""One run of the panel over some code."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from steelyard.domain.events import DebateTurn
+from steelyard.domain.findings import Finding, Severity
+from steelyard.domain.panel import ReviewerReport
+from steelyard.domain.record import Record
+from steelyard.domain.sources import Origin
+
+Grade = Literal["Excellent", "Good", "Fair", "Needs Work"]
+_GRADE_FLOORS: tuple[tuple[int, Grade], ...] = ((85, "Excellent"), (70, "Good"), (40, "Fair"))
+
+
+def grade_of(score: int) -> Grade:
+    return next((grade for floor, grade in _GRADE_FLOORS if score >= floor), "Needs Work")
+
+
+class FileReport(Record):
+    path: str
+    status: Literal["reviewed", "skipped"]
+    reason: str | None = None
+
+
+class GoneFinding(Record):
+    """A finding of the last review of its file that this review did not find again."""
+
+    id: str
+    path: str
+    message: str
+
+
+class ReviewHeader(Record):
+    """As much of a review as a history lists."""
+
+    id: str
+    repo: str
+    origin: Origin
+    title: str
+    root: Path | None = None
+    created_at: datetime
+    status: Literal["running", "complete", "incomplete"]
+    score: int | None = None
+    grade: Grade | None = None
+    summary: str = ""
+    counts: dict[Severity, int] = {}  # of the findings that are shown
+
+
+class Review(ReviewHeader):
+    missing: list[str] = []  # what makes it incomplete, a sentence each
+    notes: list[str] = []
+    files: list[FileReport] = []
+    reviewers: list[ReviewerReport] = []
+    findings: list[Finding] = []  # best first, folded ones included
+    fixed: list[GoneFinding] = []
+    debate: list[DebateTurn] = []
+
+    @property
+    def shown(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.folded]

@@ -1,0 +1,7 @@
+"""Pull requests on GitHub."""
+
+from steelyard.domain.settings.section import Section
+
+
+class GitHubSettings(Section):
+    """Pull requests on GitHub."""

@@ -1,0 +1,69 @@
+"""The code under review, detached from wherever it came from."""
+
+import hashlib
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+from steelyard.domain.record import Record
+
+PASTED_REPO = "pasted"
+
+
+class Origin(StrEnum):
+    PASTE = "paste"  # text or files sent to us, with no tree behind them
+    FOLDER = "folder"
+    DIFF = "diff"
+    STAGED = "staged"
+    PULL_REQUEST = "pull-request"
+
+
+class SourceFile(Record):
+    path: str  # from the repository's root, with forward slashes
+    text: str  # decoded, with no BOM and with "\n" for every "\r\n"
+    language: str | None  # the grammar's name; None for text in no known language
+    changed: list[tuple[int, int]] | None = None  # inclusive line ranges; None is the whole file
+    named: bool = False  # asked for by name, so reviewed whatever it looks like
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The lines as git counts them: a form feed or a lone carriage return ends none."""
+        return self.text.removesuffix("\n").split("\n")
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+    def excerpt(self, line: int, end_line: int) -> str:
+        return "\n".join(self.lines[line - 1 : end_line])
+
+    def is_under_review(self, line: int, end_line: int) -> bool:
+        return self.changed is None or any(
+            line <= last and first <= end_line for first, last in self.changed
+        )
+
+
+class SkippedFile(Record):
+    path: str
+    reason: str
+    missed: bool = False  # code that should have been reviewed, so the review is incomplete
+
+
+class Snapshot(Record):
+    """All that a review reads."""
+
+    repo: str
+    origin: Origin
+    title: str  # what was asked for, as a history lists it
+    root: Path | None = None  # the tree on this machine, if there is one
+    files: list[SourceFile]
+    skipped: list[SkippedFile] = []
+    # The texts, by path, of guideline files and tool settings. They are read, not reviewed.
+    support: dict[str, str] = {}
+    # Every path in the tree, if known. Without it no import can be called broken.
+    tree_paths: frozenset[str] | None = None
+    renames: dict[str, str] = {}  # a path, to the one that the file had before
+
+    @cached_property
+    def by_path(self) -> dict[str, SourceFile]:
+        return {file.path: file for file in self.files}

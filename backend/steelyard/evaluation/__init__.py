@@ -1,0 +1,1 @@
+"""Measures trust and detection against labelled data."""

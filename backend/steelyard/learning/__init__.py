@@ -1,0 +1,1 @@
+"""From verdicts to trust, and from trust to a ranking."""

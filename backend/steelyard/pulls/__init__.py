@@ -1,0 +1,1 @@
+"""Pull requests: review them, post to them, learn from them."""

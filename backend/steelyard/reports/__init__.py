@@ -1,0 +1,1 @@
+"""Reviews rendered for people and programs."""

@@ -1,0 +1,1 @@
+"""Specialists and roles: their rules, prompts and guidance."""

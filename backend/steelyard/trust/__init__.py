@@ -1,0 +1,1 @@
+"""Merging, scoring and learning. No I/O."""
