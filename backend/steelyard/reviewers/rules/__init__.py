@@ -1,0 +1,1 @@
+"""The rules that need no model, and the engine that runs them."""
