@@ -1,0 +1,46 @@
+"""Finds a Redis server to embed, and installs one if the machine has none."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from steelyard.domain.errors import StoreUnavailableError
+
+
+def find_program() -> Path:
+    on_path = shutil.which("redis-server") or shutil.which("valkey-server")
+    if on_path:
+        return Path(on_path).absolute()
+    # One copy serves every home.
+    prefix = user_cache_path("steelyard", ensure_exists=True) / "redis"
+    finished = prefix / ".installed"
+    if not finished.exists():
+        from filelock import FileLock
+
+        with FileLock(prefix.with_suffix(".lock")):
+            if not finished.exists():
+                _install(prefix)
+                finished.touch()
+    return prefix / "bin" / "redis-server"
+
+
+def _install(prefix: Path) -> None:
+    import subprocess
+
+    sys.stderr.write("Installing a Redis server from conda-forge (once, about 25 MB)…\n")
+    shutil.rmtree(prefix, ignore_errors=True)
+    # In a process of its own: the installer's threads and event loop must not outlive it here.
+    installer = subprocess.run(
+        [sys.executable, "-P", "-m", "steelyard.store.installer", prefix],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if installer.returncode:
+        cause = installer.stderr.strip().rpartition("\n")[2]
+        raise StoreUnavailableError(
+            f"No Redis server is on PATH, and installing one from conda-forge failed ({cause}). "
+            "Install redis-server or valkey-server, or set STEELYARD_REDIS_URL."
+        )

@@ -1,0 +1,120 @@
+"""Stored reviews. Each finding is a field of its own, so that a click reads only that one."""
+
+import json
+import time
+from collections.abc import Sequence
+
+from steelyard.domain.errors import NotFoundError
+from steelyard.domain.findings import Finding
+from steelyard.domain.reviews import Review, ReviewHeader
+from steelyard.store.connection import Store
+from steelyard.store.events import events_key
+from steelyard.store.snapshots import delete_snapshot
+
+_HEADER_FIELDS = set(ReviewHeader.model_fields)
+_SEARCHED_AT_ONCE = 100
+
+
+def header_key(store: Store, review_id: str) -> str:
+    return store.key("review", review_id)
+
+
+def findings_key(store: Store, review_id: str) -> str:
+    return store.key("findings", review_id)
+
+
+def _details_key(store: Store, review_id: str) -> str:
+    return store.key("details", review_id)
+
+
+def _history_key(store: Store, repo: str | None) -> str:
+    return store.key("reviews") if repo is None else store.key("reviews", repo)
+
+
+def save_review(store: Store, review: Review) -> None:
+    kept = store.settings.retention_seconds
+    details = review.model_dump(mode="json", exclude={*_HEADER_FIELDS, "findings"})
+    details["findings"] = [finding.id for finding in review.findings]
+    findings = findings_key(store, review.id)
+    with store.redis.pipeline() as transaction:
+        header = review.model_dump_json(include=_HEADER_FIELDS)
+        transaction.set(header_key(store, review.id), header, ex=kept)
+        transaction.set(_details_key(store, review.id), json.dumps(details), ex=kept)
+        transaction.delete(findings)
+        if review.findings:
+            transaction.hset(findings, mapping={f.id: f.model_dump_json() for f in review.findings})
+            transaction.expire(findings, kept)
+        for history in (_history_key(store, None), _history_key(store, review.repo)):
+            transaction.zadd(history, {review.id: review.created_at.timestamp()})
+            transaction.zremrangebyscore(history, 0, time.time() - kept)
+        transaction.execute()
+
+
+def load_header(store: Store, review_id: str) -> ReviewHeader:
+    header = store.redis.get(header_key(store, review_id))
+    if header is None:
+        raise _unknown(review_id)
+    return ReviewHeader.model_validate_json(header)
+
+
+def load_review(store: Store, review_id: str) -> Review:
+    with store.redis.pipeline() as transaction:
+        transaction.get(header_key(store, review_id))
+        transaction.get(_details_key(store, review_id))
+        transaction.hgetall(findings_key(store, review_id))
+        header, details, findings = transaction.execute()
+    if header is None:
+        raise _unknown(review_id)
+    fields = json.loads(header) | json.loads(details)
+    fields["findings"] = [Finding.model_validate_json(findings[key]) for key in fields["findings"]]
+    return Review.model_validate(fields)
+
+
+def list_reviews(
+    store: Store, repo: str | None = None, limit: int = 50, offset: int = 0
+) -> list[ReviewHeader]:
+    """Newest first."""
+    ids = store.redis.zrevrange(_history_key(store, repo), offset, offset + limit - 1)
+    headers = store.redis.mget([header_key(store, str(key)) for key in ids]) if ids else []
+    return [ReviewHeader.model_validate_json(header) for header in headers if header]
+
+
+def delete_review(store: Store, review_id: str) -> None:
+    """Forgets a review and its source. Its verdicts stay, and so does what they taught."""
+    repo = load_header(store, review_id).repo
+    with store.redis.pipeline() as transaction:
+        transaction.delete(*(k(store, review_id) for k in (header_key, _details_key, findings_key)))
+        transaction.delete(events_key(store, f"review:{review_id}"))
+        transaction.zrem(_history_key(store, None), review_id)
+        transaction.zrem(_history_key(store, repo), review_id)
+        transaction.execute()
+    delete_snapshot(store, review_id)
+
+
+def locate_findings(
+    store: Store, finding_ids: Sequence[str], repo: str | None = None
+) -> list[tuple[ReviewHeader, Finding]]:
+    """Each finding with the newest review that has it. One unknown id fails them all."""
+    located: dict[str, tuple[ReviewHeader, Finding]] = {}
+    offset = 0
+    while wanted := [key for key in finding_ids if key not in located]:
+        headers = list_reviews(store, repo, _SEARCHED_AT_ONCE, offset)
+        if not headers:
+            raise NotFoundError(
+                f"No stored review has a finding {', '.join(wanted)}. "
+                "`steelyard review` prints each finding's id."
+            )
+        with store.redis.pipeline(transaction=False) as batch:
+            for header in headers:
+                batch.hmget(findings_key(store, header.id), wanted)
+            answers = batch.execute()
+        for header, stored in zip(headers, answers, strict=True):
+            for key, finding in zip(wanted, stored, strict=True):
+                if finding and key not in located:
+                    located[key] = (header, Finding.model_validate_json(finding))
+        offset += _SEARCHED_AT_ONCE
+    return [located[key] for key in finding_ids]
+
+
+def _unknown(review_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no review {review_id}. It may have expired or been deleted.")

@@ -1,0 +1,81 @@
+"""Stored source. A text is kept once, under its hash, however many snapshots hold it."""
+
+import json
+import zlib
+from typing import Any
+
+from steelyard.domain.errors import NotFoundError
+from steelyard.domain.sources import Snapshot, SourceFile
+from steelyard.store.connection import Store
+
+# A text goes with the last snapshot that holds it. KEYS: its holders and itself, for each text.
+_RELEASE = """
+for index = 1, #KEYS, 2 do
+  redis.call('SREM', KEYS[index], ARGV[1])
+  if redis.call('EXISTS', KEYS[index]) == 0 then redis.call('DEL', KEYS[index + 1]) end
+end
+"""
+
+
+def save_snapshot(store: Store, name: str, snapshot: Snapshot) -> None:
+    kept = store.settings.retention_seconds
+    manifest = snapshot.model_dump(mode="json", exclude={"files": {"__all__": {"text"}}})
+    with store.binary.pipeline(transaction=False) as batch:
+        for entry, file in zip(manifest["files"], snapshot.files, strict=True):
+            entry["digest"] = file.digest
+            # Held before it is looked for, so that no deletion can come between.
+            batch.sadd(store.key("holders", file.digest), name)
+            batch.expire(store.key("holders", file.digest), kept)
+            batch.expire(store.key("source", file.digest), kept)
+        present = batch.execute()[2::3]
+        for file, is_present in zip(snapshot.files, present, strict=True):
+            if not is_present:
+                batch.set(store.key("source", file.digest), _pack(file.text), ex=kept)
+        batch.set(store.key("snapshot", name), _pack(json.dumps(manifest)), ex=kept)
+        batch.execute()
+
+
+def load_snapshot(store: Store, name: str) -> Snapshot:
+    manifest = _load_manifest(store, name)
+    return Snapshot.model_validate(manifest | {"files": _with_texts(store, manifest["files"])})
+
+
+def load_source(store: Store, name: str, path: str) -> SourceFile:
+    entries = [entry for entry in _load_manifest(store, name)["files"] if entry["path"] == path]
+    if not entries:
+        raise NotFoundError(f"The source of {path} is not stored with {name}.")
+    return _with_texts(store, entries)[0]
+
+
+def delete_snapshot(store: Store, name: str) -> None:
+    try:
+        entries = _load_manifest(store, name)["files"]
+    except NotFoundError:
+        return
+    keys = [store.key(kind, entry["digest"]) for entry in entries for kind in ("holders", "source")]
+    store.redis.eval(_RELEASE, len(keys), *keys, name)
+    store.redis.delete(store.key("snapshot", name))
+
+
+def _load_manifest(store: Store, name: str) -> dict[str, Any]:
+    manifest: dict[str, Any] = json.loads(_unpack(store.binary.get(store.key("snapshot", name))))
+    return manifest
+
+
+def _with_texts(store: Store, entries: list[dict[str, Any]]) -> list[SourceFile]:
+    keys = [store.key("source", entry["digest"]) for entry in entries]
+    texts = store.binary.mget(keys) if keys else []
+    return [
+        SourceFile.model_validate(entry | {"text": _unpack(text)})
+        for entry, text in zip(entries, texts, strict=True)
+    ]
+
+
+def _pack(text: str) -> bytes:
+    return zlib.compress(text.encode(), level=1)
+
+
+def _unpack(packed: object) -> str:
+    if not isinstance(packed, bytes):
+        raise NotFoundError("That code is no longer stored. Review it again.")
+    return zlib.decompress(packed).decode()

@@ -1,0 +1,108 @@
+import os
+import signal
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from steelyard.domain.errors import StoreUnavailableError, UsageError
+from steelyard.domain.settings import Folders, Settings
+from steelyard.domain.settings.store import StoreSettings
+from steelyard.store.connection import FORMAT_VERSION, open_store
+from steelyard.store.embedded import EmbeddedServer, stop_server
+from tests.support.waiting import wait_until
+
+COUNT_ONCE = """
+import sys
+from pathlib import Path
+from steelyard.domain.settings import Folders, Settings
+from steelyard.store.connection import open_store
+store = open_store(Settings(folders=Folders.under(Path(sys.argv[1]))))
+store.redis.incr("count")
+print(store.redis.info()["process_id"])
+"""
+
+
+@pytest.fixture
+def home(tmp_path):
+    made = []
+
+    def make(name="home", **store):
+        made.append(Settings(folders=Folders.under(tmp_path / name), store=StoreSettings(**store)))
+        return made[-1]
+
+    yield make
+    for settings in made:
+        stop_server(settings)
+
+
+def test_it_is_private_and_syncs_every_write(home):
+    store = open_store(home())
+    config = store.redis.config_get("*")
+    assert (config["port"], config["appendonly"], config["appendfsync"]) == ("0", "yes", "always")
+    for path in (
+        store.embedded.socket,
+        store.embedded.folder,
+        *store.embedded.folder.rglob("*.aof"),
+    ):
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+
+
+@pytest.mark.parametrize("name", ["home", "a 'wide' #home? 100% é", "deep" * 40])
+def test_data_survives_a_stop(home, name):
+    settings = home(name)
+    open_store(settings).redis.set("kept", "yes")
+    assert stop_server(settings)
+    assert not stop_server(settings)
+    assert open_store(settings).redis.get("kept") == "yes"
+
+
+def test_an_open_store_outlives_a_killed_server(home):
+    store = open_store(home())
+    store.redis.set("kept", "yes")
+    os.kill(store.redis.info()["process_id"], signal.SIGKILL)
+    wait_until(lambda: not store.embedded.is_listening())
+    assert open_store(home()).redis.get("kept") == "yes"
+    assert store.redis.get("kept") == "yes"
+
+
+def test_commands_that_start_at_once_share_one_server(home):
+    settings = home()
+    command = [sys.executable, "-c", COUNT_ONCE, settings.folders.data]
+    racers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(5)]
+    assert len({racer.communicate()[0] for racer in racers}) == 1
+    assert open_store(settings).redis.get("count") == "5"
+
+
+def test_it_stops_when_idle(home):
+    settings = home(idle_seconds=1)
+    open_store(settings).close()
+    wait_until(lambda: not EmbeddedServer(settings).socket.exists())
+
+
+def test_a_damaged_store_is_reported_and_left_alone(home):
+    settings = home()
+    folder = open_store(settings).embedded.folder
+    stop_server(settings)
+    log = max(folder.rglob("*.aof"), key=lambda path: "incr" in path.name)
+    log.write_bytes(b"not a log\n")
+    with pytest.raises(StoreUnavailableError):
+        open_store(settings)
+    assert log.read_bytes() == b"not a log\n"
+
+
+def test_an_outside_server_that_is_down_is_named(home, tmp_path):
+    with pytest.raises(StoreUnavailableError, match="STEELYARD_REDIS_URL"):
+        open_store(home(url=f"unix://{tmp_path}/none"))
+
+
+def test_a_wrong_address_is_wrong_usage(home):
+    with pytest.raises(UsageError, match="not a Redis address"):
+        open_store(home(url="localhost"))
+
+
+def test_a_newer_format_is_refused(settings, store):
+    store.redis.set(store.key("format"), FORMAT_VERSION + 1)
+    with pytest.raises(UsageError, match="Upgrade"):
+        open_store(settings)
