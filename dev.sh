@@ -1,0 +1,125 @@
+#!/usr/bin/env bash
+# Sets up what is missing inside this folder, then runs or checks Steelyard.
+set -euo pipefail
+
+usage() {
+  cat <<'USAGE'
+./dev.sh [serve options]   start the store, the API, the workers and the page
+./dev.sh test [pytest…]    lint, types and all tests; with arguments, only pytest
+./dev.sh test-install      install from a wheel and from a git URL, and use each
+./dev.sh bench [NAME …]    list the benchmarks, or run one
+./dev.sh lock              pin the dependencies in pyproject.toml again
+USAGE
+}
+
+fail() { echo "dev.sh: $*" >&2; exit 2; }
+step() { echo "==> $*" >&2; }
+
+# once NAME FILE… -- COMMAND…: runs the command unless it has succeeded with these files as they are.
+once() {
+  local stamp=".venv/.$1" files=() sum
+  shift
+  while [ "$1" != -- ]; do files+=("$1"); shift; done
+  shift
+  sum=$(find "${files[@]}" -name node_modules -prune -o -type f -exec cksum {} + | sort | cksum)
+  [ "$(cat "$stamp" 2>/dev/null)" = "$sum" ] && return
+  "$@" >&2
+  echo "$sum" >"$stamp"
+}
+
+make_environment() {
+  local python
+  for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      "$python" -m venv --clear .venv ||
+        fail "$python cannot make a virtual environment. On Debian or Ubuntu, install python3-venv."
+      return
+    fi
+  done
+  fail "Steelyard needs Python 3.11 or later, and none is on PATH."
+}
+
+install_python_packages() {
+  step "Installing Python packages"
+  python -m pip install --quiet --require-hashes --requirement requirements-dev.txt
+  python -m pip install --quiet --no-deps --no-build-isolation --editable .
+}
+
+install_page_packages() {
+  step "Installing the page's packages"
+  npm --prefix frontend ci --no-audit --no-fund --loglevel error
+}
+
+build_page() {
+  step "Building the page"
+  npm --prefix frontend run --silent build
+}
+
+set_up() {
+  .venv/bin/python -c 'import pip' 2>/dev/null || make_environment
+  export PATH="$PWD/.venv/bin:$PATH" PIP_DISABLE_PIP_VERSION_CHECK=1
+  [ -d frontend/node_modules ] || rm -f .venv/.page-packages
+  [ -f backend/steelyard/api/page/index.html ] || rm -f .venv/.page
+  once python-packages pyproject.toml requirements-dev.txt -- install_python_packages
+  once page-packages frontend/package-lock.json -- install_page_packages
+  once page frontend docs/openapi.json -- build_page
+}
+
+set_up_for_tests() {
+  set_up
+  python -c 'from steelyard.store.program import find_program; find_program()'
+  command -v chromium >/dev/null && return
+  step "Installing Chromium"
+  if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    export DEBIAN_FRONTEND=noninteractive
+    apt-get update -qq && apt-get install -y -qq chromium fonts-liberation >/dev/null &&
+      chromium --version 2>/dev/null && return
+  fi
+  export PLAYWRIGHT_BROWSERS_PATH="$PWD/.venv/browsers"
+  playwright install chromium ||
+    fail "The browser tests need Chromium. Install it so that \`chromium\` is on PATH" \
+      "(Debian: sudo apt-get install chromium), then run this again."
+}
+
+check_everything() {
+  step "ruff"
+  ruff check .
+  ruff format --check .
+  step "mypy"
+  mypy
+  step "import-linter"
+  lint-imports --no-logo
+  step "The page's linter, types and unit tests"
+  for script in lint typecheck test; do npm --prefix frontend run --silent "$script"; done
+  step "pytest"
+  pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+}
+
+cd "$(dirname "${BASH_SOURCE[0]}")"
+case "${1:-}" in
+  -h | --help | help) usage ;;
+  test)
+    shift
+    set_up_for_tests
+    if [ $# = 0 ]; then check_everything; else pytest "$@"; fi
+    ;;
+  test-install)
+    set_up_for_tests
+    pytest tests/install
+    ;;
+  bench)
+    shift
+    set_up_for_tests
+    python -m tests.bench "$@"
+    ;;
+  lock)
+    set_up
+    uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-annotate \
+      --custom-compile-command "./dev.sh lock" --group dev pyproject.toml -o requirements-dev.txt
+    ;;
+  *)
+    set_up
+    [ -f .env ] && set -- --env-file .env "$@"
+    exec steelyard serve "$@"
+    ;;
+esac
