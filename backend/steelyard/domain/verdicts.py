@@ -1,0 +1,92 @@
+"""What people say about findings, and the log that keeps it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from steelyard.domain.findings import Severity, Vote
+from steelyard.domain.record import Record
+
+# Whoever uses this machine with no token, so that the terminal and the page are one person.
+LOCAL_PERSON = "local"
+LONGEST_NOTE = 2_000
+
+Standing = Literal["accepted", "rejected"]
+Reason = Literal["wrong", "unwanted"]
+# What happened to a finding with no click: its fix was ruled on, or a pull request mended it.
+Outcome = Literal["fix", "addressed"]
+
+
+class Verdict(Record):
+    accepted: bool
+    person: str = LOCAL_PERSON
+    reason: Reason | None = None
+    note: str | None = Field(default=None, max_length=LONGEST_NOTE)
+    rating: int | None = Field(default=None, ge=1, le=5)  # how strongly it is meant; 3 is usual
+
+
+class Receipt(Record):
+    """The answer to a verdict or an undo, given once it is stored."""
+
+    repo: str
+    finding_ids: list[str]
+    verdict: Standing | None  # of the first finding, over all people: anyone's reject wins
+    changed: bool  # false for a repeat, and for an undo with nothing to take back
+
+
+class Control(Record):
+    """A muted target is always folded, and a pinned one never for its score."""
+
+    action: Literal["mute", "unmute", "pin", "unpin", "reset"]
+    target: Literal["rule", "reviewer"]
+    name: str = Field(min_length=1, max_length=300)
+    repo: str | None = None  # None is every repository
+
+
+class Lesson(Record):
+    """A reject note, as the reviewers who raised the finding are told it."""
+
+    id: int
+    repo: str
+    reviewers: list[str]
+    rule: str
+    text: str
+    person: str
+
+
+class Traits(Record):
+    """As much of a finding as learning needs. It outlives the review, so it holds no code."""
+
+    id: str
+    path: str
+    line: int
+    symbol: str = ""
+    reviewer: str
+    rule: str
+    category: str
+    severity: Severity
+    message: str
+    votes: list[Vote]
+    stance: Literal["upheld", "disproved", "unsure"] | None = None
+    marks: list[str] = []  # digests of the quoted lines
+    score: float
+    folded: bool = False
+
+
+class LogEntry(Record):
+    """Something that moves trust. Its position in the log counts from 1."""
+
+    kind: Literal["verdict", "undo", "fix", "addressed", "control", "lesson"]
+    at: datetime
+    repo: str | None
+    person: str
+    replaces: list[int] = []  # the positions of the entries that this one takes back
+    finding_ids: list[str] = []  # more than one for a group
+    finding: Traits | None = None
+    accepted: bool = False
+    reason: Reason | None = None
+    note: str | None = None  # for a lesson, its new text; None deletes it
+    rating: int | None = None
+    control: Control | None = None
+    lesson: int | None = None
