@@ -1,0 +1,86 @@
+"""The flags that several commands share, and the settings that they lead to."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from steelyard.domain.settings import Settings
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FINDINGS = 1
+    USAGE = 2
+    INCOMPLETE = 3
+
+
+SeverityName = Literal["info", "low", "medium", "high", "critical"]
+PresetName = Literal["fast", "standard", "deep"]
+
+
+def _text(flag: str, metavar: str, description: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=description)
+
+
+Provider = Annotated[
+    str | None, _text("--provider", "NAME", "Who serves the model: openai, ollama, openai-compat…")
+]
+Model = Annotated[str | None, _text("--model", "NAME", "One model for every role.")]
+BaseUrl = Annotated[str | None, _text("--base-url", "URL", "The model server's address.")]
+Reviewer = Annotated[
+    str | None,
+    _text(
+        "--reviewer", "MODEL", "The model of the specialists and the scanner. With A,B both vote."
+    ),
+]
+Critic = Annotated[
+    str | None, _text("--critic", "MODEL", "The critic's model, such as qwen3:8b@ollama.")
+]
+Coder = Annotated[str | None, _text("--coder", "MODEL", "The model that writes fixes.")]
+Judge = Annotated[str | None, _text("--judge", "MODEL", "The model that judges fixes.")]
+TokenBudget = Annotated[
+    int | None, _text("--token-budget", "N", "Stop asking models after this many tokens.")
+]
+Preset = Annotated[PresetName | None, typer.Option("--preset", help="How much is asked of models.")]
+EnvFile = Annotated[
+    Path | None, _text("--env-file", "FILE", "Read keys and STEELYARD_* variables from this file.")
+]
+Server = Annotated[
+    str | None,
+    typer.Option(
+        "--server",
+        metavar="URL",
+        envvar="STEELYARD_SERVER",
+        help="Use a team's server, with the token in STEELYARD_TOKEN.",
+    ),
+]
+
+
+def settings_for(
+    root: Path | None,
+    overrides: Mapping[str, Any] | None = None,
+    env_file: Path | None = None,
+    **model_flags: str | None,
+) -> "Settings":
+    """Loads the settings, and says what in the repository's file does not count."""
+    from steelyard.config.loading import load_configuration
+
+    loaded = load_configuration(root, overrides, env_file, model_flags=model_flags)
+    if not loaded.approved:
+        keys = ", ".join(loaded.guarded)
+        say(f"Not using {keys} from .steelyard.yml until you run `steelyard allow`.")
+    if loaded.machine_wide:
+        keys = ", ".join(loaded.machine_wide)
+        say(f"Not using {keys} from .steelyard.yml: only your own configuration can set that.")
+    return loaded.settings
+
+
+def say(message: str) -> None:
+    """Progress and advice go to standard error, so that results can be piped."""
+    from steelyard.reports.plain_text import printable
+
+    typer.echo(printable(message), err=True)

@@ -1,0 +1,99 @@
+"""The keys that can be configured, and what is said of a wrong one."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.settings import Folders, Settings
+
+# These come from the process, never from a file.
+DERIVED = frozenset({"folders", "environment"})
+
+
+def sections() -> dict[str, type[BaseModel]]:
+    return {
+        name: field.annotation
+        for name, field in Settings.model_fields.items()
+        if name not in DERIVED
+        and isinstance(field.annotation, type)
+        and issubclass(field.annotation, BaseModel)
+    }
+
+
+def fields() -> dict[str, FieldInfo]:
+    """Every setting, by its dotted key."""
+    models = sections()
+    top = {n: f for n, f in Settings.model_fields.items() if n not in DERIVED | models.keys()}
+    return top | {
+        f"{section}.{name}": field
+        for section, model in models.items()
+        for name, field in model.model_fields.items()
+    }
+
+
+def flatten(values: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """The values by dotted key. A key that is given no value sets nothing."""
+    known, groups = fields(), sections()
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        if name not in groups:
+            flat[str(name)] = value
+        elif isinstance(value, Mapping):
+            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
+        elif value is not None:
+            raise UsageError(f"{source}: `{name}` must hold keys and values.")
+    for key in flat.keys() - known.keys():
+        raise UsageError(f"{source}: {unknown_key(key, [*known, *groups])}")
+    return {key: value for key, value in flat.items() if value is not None}
+
+
+def unknown_key(key: str, known: list[str]) -> str:
+    def likeness(candidate: str) -> float:
+        names = (name.rpartition(".")[2] for name in (key, candidate))
+        whole = difflib.SequenceMatcher(None, key, candidate).ratio()
+        return whole + difflib.SequenceMatcher(None, *names).ratio()
+
+    return f"unknown key `{key}`. The nearest is `{max(known, key=likeness)}`."
+
+
+def validate(flat: Mapping[str, Any], origins: Mapping[str, str], folders: Folders) -> Settings:
+    nested: dict[str, Any] = {"folders": folders}
+    for key, value in flat.items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
+    try:
+        return Settings.model_validate(nested)
+    except ValidationError as error:
+        problems = (_explain(details, origins) for details in error.errors())
+        # Chained, the error would carry the values, and one may be a password.
+        raise UsageError("\n".join(dict.fromkeys(problems))) from None
+
+
+def _explain(details: ErrorDetails, origins: Mapping[str, str]) -> str:
+    key = ".".join(map(str, details["loc"]))
+    sources = (
+        origin
+        for name, origin in origins.items()
+        if f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.")
+    )
+    source = " and ".join(dict.fromkeys(sources)) or "The configuration"
+    setting = fields().get(".".join(map(str, details["loc"][:2])))
+    if details["type"] == "extra_forbidden" and setting:
+        parent = key.rpartition(".")[0]
+        names = [f"{parent}.{name}" for name in _inner_keys(setting.annotation)]
+        return f"{source}: {unknown_key(key, names)}"
+    return f"{source}: `{key}`: {details['msg'].removeprefix('Value error, ').rstrip('.')}."
+
+
+def _inner_keys(annotation: Any) -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield name
+            yield from _inner_keys(field.annotation)
+    for argument in get_args(annotation):
+        yield from _inner_keys(argument)

@@ -1,0 +1,63 @@
+"""What differs between a commit and the working tree or the index."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from steelyard.domain.errors import UsageError
+from steelyard.workspace.git import Git
+
+LINK_MODE, SUBMODULE_MODE, ABSENT_MODE = "120000", "160000", "000000"
+
+
+class Change(NamedTuple):
+    """A path that may have changed. For the working tree git goes by size and time alone."""
+
+    path: str
+    old_blob: str | None  # None if there was no regular file
+    new_mode: str
+    new_blob: str  # of use only for the index
+    conflicted: bool = False
+
+    @property
+    def deleted(self) -> bool:
+        return self.new_mode == ABSENT_MODE and not self.conflicted
+
+
+def merge_base(git: Git, base: str) -> str | None:
+    """Where HEAD left `base`. None, for before the first commit."""
+    if base == "HEAD":
+        return git.head
+    commit = git.commit(base) or git.commit(f"origin/{base}")
+    shallow = git.answer("rev-parse", "--is-shallow-repository") == "true"
+    remedy = " This clone is shallow: run `git fetch --unshallow` first." if shallow else ""
+    if commit is None:
+        raise UsageError(f"{base} is not a branch, tag or commit of this repository.{remedy}")
+    if found := git.answer("merge-base", commit, "HEAD"):
+        return found
+    raise UsageError(f"HEAD and {base} have no commit in common.{remedy}")
+
+
+def changes_since(git: Git, commit: str | None, *, staged: bool = False) -> list[Change]:
+    start = commit or git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
+    fields = git.records(
+        *("diff-index", "--raw", "-z", "--no-renames", "--no-abbrev"),
+        # Asking whether a submodule is dirty would run git under that one's configuration.
+        "--ignore-submodules=dirty",
+        *(("--cached", "--ita-invisible-in-index") if staged else ()),
+        *(start, "--"),
+    )
+    return [_parse(row, path) for row, path in zip(fields[::2], fields[1::2], strict=True)]
+
+
+def with_untracked(changes: Iterable[Change], untracked: Iterable[str]) -> list[Change]:
+    by_path = {change.path: change for change in changes}
+    for path in untracked:
+        old_blob = by_path[path].old_blob if path in by_path else None
+        by_path[path] = Change(path, old_blob, "100644", "")
+    return list(by_path.values())
+
+
+def _parse(row: str, path: str) -> Change:
+    old_mode, new_mode, old_blob, new_blob, status = row.removeprefix(":").split()
+    was_file = old_mode.startswith("100")
+    return Change(path, old_blob if was_file else None, new_mode, new_blob, status == "U")

@@ -1,0 +1,90 @@
+"""Gathers a tree's files for one snapshot, and accounts for each that it leaves out."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from steelyard.domain.settings import Settings
+from steelyard.domain.sources import Origin, SkippedFile, Snapshot, SourceFile
+from steelyard.workspace.encoding import EncodingError, decode
+from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
+from steelyard.workspace.repository import is_git_root, repo_name
+from steelyard.workspace.source_files import is_text, printable_path, read_source, unread
+from steelyard.workspace.support import support_paths
+from steelyard.workspace.tree import SUBMODULE, NotAFileError, Tree
+
+
+class Selection:
+    def __init__(self, tree: Tree, settings: Settings, tree_paths: frozenset[str] | None):
+        self.tree = tree
+        self.files: dict[str, SourceFile] = {}
+        self.skipped: dict[str, SkippedFile] = {}
+        self._settings = settings
+        self._limit = settings.review.max_file_bytes
+        self._tree_paths = tree_paths
+
+    def wants(self, path: str, below: str = "") -> bool:
+        if skipped := self._filter.skip(path, below):
+            self.keep(skipped)
+        return skipped is None
+
+    def read(
+        self, path: str, *, named: bool = False, language: str | None = None
+    ) -> SourceFile | SkippedFile | None:
+        """None if the file is gone."""
+        if path.endswith("/"):
+            nested = is_git_root(self.tree.root / path)
+            reason = SUBMODULE if nested else "a folder that cannot be read"
+            return SkippedFile(path=printable_path(path), reason=reason, missed=not nested)
+        try:
+            data = self.tree.read(path, self._limit)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except NotAFileError as error:
+            return SkippedFile(path=printable_path(path), reason=str(error), missed=named)
+        except OSError as error:
+            return unread(path, f"cannot be read: {error.strerror}", named=named)
+        return read_source(path, data, self._settings, named=named, language=language)
+
+    def keep(self, file: SourceFile | SkippedFile | None) -> None:
+        if isinstance(file, SourceFile):
+            self.files[file.path] = file
+            self.skipped.pop(file.path, None)
+        elif file is not None:
+            self.skipped[file.path] = file
+
+    def forget(self, deleted: Iterable[str]) -> None:
+        """The index still lists a file that was deleted without git."""
+        if self._tree_paths:
+            self._tree_paths = self._tree_paths.difference(deleted)
+
+    def snapshot(self, origin: Origin, title: str, renames: dict[str, str]) -> Snapshot:
+        known = self._tree_paths
+        return Snapshot(
+            repo=repo_name(self.tree.root, self._settings),
+            origin=origin,
+            title=printable_path(title),
+            root=self.tree.root,
+            files=[file for _, file in sorted(self.files.items())],
+            skipped=[file for _, file in sorted(self.skipped.items())],
+            support=dict(
+                self._texts(support_paths(self.files, known or self.tree.around(self.files)))
+            ),
+            tree_paths=None if known is None else frozenset(filter(is_text, known)),
+            renames={new: old for new, old in renames.items() if is_text(new + old)},
+        )
+
+    @cached_property
+    def _filter(self) -> PathFilter:
+        paths = self._tree_paths or frozenset()
+        names = {IGNORE_FILE, *(path for path in paths if path.endswith(f"/{IGNORE_FILE}"))}
+        contents = {name: self.tree.read_if_present(name, self._limit) or b"" for name in names}
+        return PathFilter(self._settings.review, contents, paths)
+
+    def _texts(self, paths: Iterable[str]) -> Iterable[tuple[str, str]]:
+        for path in filter(is_text, paths):
+            data = self.tree.read_if_present(path, self._limit)
+            try:
+                if data is not None:
+                    yield path, decode(data)
+            except EncodingError as error:
+                self.keep(SkippedFile(path=path, reason=str(error)))

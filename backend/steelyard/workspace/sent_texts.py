@@ -1,0 +1,119 @@
+"""A snapshot of pasted or uploaded text, with no tree behind it."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from steelyard.domain.errors import TooLargeError, UsageError
+from steelyard.domain.settings import Settings
+from steelyard.domain.sources import PASTED_REPO, Origin, SkippedFile, Snapshot, SourceFile
+from steelyard.syntax.languages import (
+    canonical_language,
+    detect_language,
+    extension_of,
+    guess_language,
+)
+from steelyard.workspace.ignore_files import IgnoreFiles
+from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
+from steelyard.workspace.source_files import is_text, refuse_content, require_files
+from steelyard.workspace.support import support_paths
+
+MOST_FILES = 5_000
+_MOST_PATH_LENGTH = 1_024
+_MOST_NAME_BYTES = 255
+
+
+class SentText(NamedTuple):
+    content: str
+    path: str | None = None  # None for a paste
+    language: str | None = None
+
+
+def from_texts(
+    texts: Sequence[SentText], settings: Settings, *, repo: str | None = None
+) -> Snapshot:
+    """A lone text is always reviewed. Several are filtered, as a folder is."""
+    if len(texts) > MOST_FILES:
+        raise TooLargeError(f"{len(texts):,} files were sent; the limit is {MOST_FILES:,}.")
+    if not any(text.content.strip("\ufeff \t\r\n\f") for text in texts):
+        raise UsageError("There is no code to review.")
+    sources = _by_path([_as_source(text, named=len(texts) == 1) for text in texts])
+    skipped = _left_out(sources, settings)
+    files = [file for path, file in sources.items() if path not in skipped]
+    first = next(iter(sources))
+    snapshot = Snapshot(
+        repo=repo or PASTED_REPO,
+        origin=Origin.PASTE,
+        title=f"{len(texts)} files"
+        if len(texts) > 1
+        else (texts[0].path and first) or "Pasted code",
+        files=files,
+        skipped=list({file.path: file for file in skipped.values()}.values()),
+        support={
+            path: sources[path].text for path in support_paths((f.path for f in files), sources)
+        },
+    )
+    return require_files(snapshot)
+
+
+def _as_source(sent: SentText, *, named: bool) -> SourceFile:
+    if not is_text(sent.content):
+        raise UsageError(f"{sent.path or 'The code'!a} is not valid Unicode text.")
+    # It is text already, so an encoding that it declares no longer applies.
+    text = sent.content.removeprefix("\ufeff").replace("\r\n", "\n")
+    language = canonical_language(sent.language) if sent.language else None
+    if sent.path is None:
+        language = language or guess_language(text)
+        if language is None:
+            raise UsageError("The code's language cannot be told from its text. Name it.")
+        path = f"snippet{extension_of(language)}"
+    else:
+        path = _clean_path(sent.path)
+        language = language or detect_language(path, text)
+    return SourceFile(path=path, text=text, language=language, named=named)
+
+
+def _clean_path(path: str) -> str:
+    parts = [part for part in re.split(r"[/\\]", path) if part not in ("", ".")]
+    if not parts or not is_text(path) or "\0" in path:
+        raise UsageError(f"{path[:80]!a} is not a file's path.")
+    if len(path) > _MOST_PATH_LENGTH or max(len(p.encode()) for p in parts) > _MOST_NAME_BYTES:
+        raise TooLargeError(f"The path {path[:80]!r}… is too long.")
+    if ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", path):
+        raise UsageError(f"The path {path!r} must be relative, and stay inside its folder.")
+    return "/".join(parts)
+
+
+def _by_path(files: Sequence[SourceFile]) -> dict[str, SourceFile]:
+    by_path: dict[str, SourceFile] = {}
+    for file in files:
+        if by_path.setdefault(file.path, file) is not file:
+            raise UsageError(f"{file.path} was sent twice.")
+    return by_path
+
+
+def _left_out(sources: dict[str, SourceFile], settings: Settings) -> dict[str, SkippedFile]:
+    ignore_files = {
+        path: file.text.encode()
+        for path, file in sources.items()
+        if path.rpartition("/")[2] == IGNORE_FILE
+    }
+    path_filter = PathFilter(settings.review, ignore_files, sources)
+    git_ignored = IgnoreFiles()
+    for path, file in sources.items():
+        if path.rpartition("/")[2] == ".gitignore":
+            git_ignored.add(path, file.text.encode())
+    skipped = {}
+    for path, file in sources.items():
+        data = file.text.encode()
+        if file.named and len(data) > (limit := settings.review.max_file_bytes):
+            raise TooLargeError(f"The code has {len(data):,} bytes; the limit is {limit:,}.")
+        if file.named and b"\0" in data:
+            raise UsageError("The code holds NUL characters, so it is binary and not text.")
+        if git_ignored.ignores(path):
+            skipped[path] = SkippedFile(path=path, reason="in .gitignore")
+        elif not file.named and (
+            left := path_filter.skip(path) or refuse_content(path, data, settings)
+        ):
+            skipped[path] = left
+    return skipped

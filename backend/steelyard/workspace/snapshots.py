@@ -1,0 +1,147 @@
+"""Snapshots of files and folders, of changes in git, and of text that was sent to us."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.settings import Settings
+from steelyard.domain.sources import Origin, SkippedFile, Snapshot, SourceFile
+from steelyard.syntax.languages import canonical_language
+from steelyard.workspace.changes import (
+    LINK_MODE,
+    SUBMODULE_MODE,
+    Change,
+    changes_since,
+    merge_base,
+    with_untracked,
+)
+from steelyard.workspace.comparison import narrow, old_texts, renames_among
+from steelyard.workspace.git import Git
+from steelyard.workspace.renames import committed_renames
+from steelyard.workspace.repository import find_root, locate
+from steelyard.workspace.selection import Selection
+from steelyard.workspace.sent_texts import SentText, from_texts
+from steelyard.workspace.source_files import (
+    printable_path,
+    read_source,
+    require_files,
+    size_reason,
+    unread,
+)
+from steelyard.workspace.tree import SUBMODULE, Tree
+
+__all__ = ["SentText", "from_diff", "from_paths", "from_staged", "from_texts"]
+
+
+def from_paths(
+    paths: Sequence[Path], settings: Settings, *, language: str | None = None
+) -> Snapshot:
+    """Files and folders. A file that is named is reviewed whatever the filters say of it."""
+    tree = Tree(find_root(paths), settings.environment)
+    language = canonical_language(language) if language else None
+    places = _relative(paths or [Path.cwd()], tree.root)
+    folders = [f"{place}/".lstrip("/") for place in places if tree.holds_folder(place)]
+    # Outside git, single files may stand in a home folder, which is too large to list.
+    selection = Selection(tree, settings, tree.paths if tree.git or folders else None)
+    for folder in folders:
+        inside = [path for path in tree.paths if path.startswith(folder) and path != folder]
+        # A folder that is ignored as a whole was still asked for.
+        for path in inside or tree.walk(folder):
+            if selection.wants(path, below=folder):
+                selection.keep(selection.read(path))
+    for place in places:
+        if not tree.holds_folder(place):
+            selection.keep(selection.read(place, named=True, language=language))
+    renames = _all_renames(tree.git, selection, settings) if tree.git else {}
+    title = " ".join(place or tree.root.name for place in places[:3]) + " …" * (len(places) > 3)
+    return require_files(selection.snapshot(Origin.FOLDER, title, renames))
+
+
+def from_diff(
+    root: Path, settings: Settings, base: str | None = None, paths: Sequence[Path] = ()
+) -> Snapshot:
+    """The working tree, untracked files included, against its merge base with `base`."""
+    tree = Tree(root, settings.environment)
+    git = _require_git(tree, "--diff")
+    base = base or "HEAD"
+    changes = with_untracked(changes_since(git, merge_base(git, base)), tree.untracked)
+    selection = Selection(tree, settings, tree.paths)
+    for change in _wanted(changes, selection, _relative(paths, root)):
+        selection.keep(selection.read(change.path))
+    renames = _compare(git, changes, selection, settings)
+    title = "Uncommitted changes" if base == "HEAD" else f"Changes since {base}"
+    return selection.snapshot(Origin.DIFF, title, renames)
+
+
+def from_staged(root: Path, settings: Settings, paths: Sequence[Path] = ()) -> Snapshot:
+    """What the next commit would hold, whatever the working tree has."""
+    # During `git commit -a` or `git commit FILE`, a hook is given an index of its own.
+    tree = Tree(root, settings.environment, index=settings.environment.get("GIT_INDEX_FILE"))
+    git = _require_git(tree, "--staged")
+    changes = changes_since(git, git.head, staged=True)
+    selection = Selection(tree, settings, tree.paths)
+    wanted = _wanted(changes, selection, _relative(paths, root))
+    blobs = git.blobs((change.new_blob for change in wanted), settings.review.max_file_bytes)
+    for change in wanted:
+        selection.keep(_read_staged(change, blobs.get(change.new_blob), settings))
+    renames = _compare(git, changes, selection, settings)
+    return selection.snapshot(Origin.STAGED, "Staged changes", renames)
+
+
+def _require_git(tree: Tree, flag: str) -> Git:
+    if tree.git is None:
+        raise UsageError(f"{tree.root} is not in a git repository, which {flag} needs.")
+    return tree.git
+
+
+def _relative(paths: Sequence[Path], root: Path) -> list[str]:
+    return list(dict.fromkeys("/".join(locate(path).relative_to(root).parts) for path in paths))
+
+
+def _wanted(changes: Sequence[Change], selection: Selection, places: list[str]) -> list[Change]:
+    folders = tuple(f"{place}/".lstrip("/") for place in places or [""])
+    return [
+        change
+        for change in changes
+        if not change.deleted
+        and (
+            change.path in places
+            or (change.path.startswith(folders) and selection.wants(change.path))
+        )
+    ]
+
+
+def _read_staged(
+    change: Change, data: bytes | None, settings: Settings
+) -> SourceFile | SkippedFile:
+    if reason := {LINK_MODE: "a symbolic link", SUBMODULE_MODE: SUBMODULE}.get(change.new_mode):
+        return SkippedFile(path=printable_path(change.path), reason=reason)
+    if change.conflicted:
+        return unread(change.path, "it has an unresolved merge conflict")
+    if data is None:
+        return unread(change.path, size_reason(settings))
+    return read_source(change.path, data, settings)
+
+
+def _compare(
+    git: Git, changes: Sequence[Change], selection: Selection, settings: Settings
+) -> dict[str, str]:
+    """Narrows the selection to its changed lines, and gives the renames."""
+    selection.forget(change.path for change in changes if change.deleted)
+    relevant = [change for change in changes if change.deleted or change.path in selection.files]
+    before = old_texts(git, relevant, settings.review.max_file_bytes)
+    renames = renames_among(relevant, before, selection.files)
+    files, selection.files = selection.files, {}
+    for path, file in files.items():
+        if file.text != before.get(path):
+            selection.keep(narrow(file, before.get(renames.get(path, path))))
+    return committed_renames(git, settings.folders.cache) | renames
+
+
+def _all_renames(git: Git, selection: Selection, settings: Settings) -> dict[str, str]:
+    changes = with_untracked(changes_since(git, git.head), selection.tree.untracked)
+    gone = [change for change in changes if change.deleted]
+    selection.forget(change.path for change in gone)
+    before = old_texts(git, gone, settings.review.max_file_bytes)
+    uncommitted = renames_among(changes, before, selection.files)
+    return committed_renames(git, settings.folders.cache) | uncommitted

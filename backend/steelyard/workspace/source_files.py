@@ -1,0 +1,84 @@
+"""What a file's content makes of it: source to review, or a skipped file with its cause."""
+
+import os
+import re
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.settings import Settings
+from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile
+from steelyard.syntax.languages import detect_language
+from steelyard.workspace.encoding import EncodingError, decode
+
+# Leaving out one of these leaves no code unread, so the review is still complete.
+_DATA_LANGUAGES = frozenset(
+    {"csv", "tsv", "psv", "json", "xml", "yaml", "toml", "ini", "properties"}
+    | {"markdown", "rst", "latex", "bibtex", "po", "css"}
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_source(
+    path: str,
+    data: bytes,
+    settings: Settings,
+    *,
+    named: bool = False,
+    language: str | None = None,
+) -> SourceFile | SkippedFile:
+    """`data` need not go further than one byte past `review.max_file_bytes`."""
+    if refused := refuse_content(path, data, settings, named=named):
+        return refused
+    if not is_text(path):
+        return unread(path, "its name is not UTF-8", named=named, start=data)
+    try:
+        text = decode(data)
+    except EncodingError as error:
+        return unread(path, str(error), named=named, start=data)
+    if not is_text(text):
+        return unread(path, "its declared encoding gives no valid Unicode", named=named, start=data)
+    language = language or detect_language(path, text)
+    return SourceFile(path=path, text=text, language=language, named=named)
+
+
+def refuse_content(
+    path: str, data: bytes, settings: Settings, *, named: bool = False
+) -> SkippedFile | None:
+    if b"\0" in data:
+        reason = "binary, or text in UTF-16: save source as UTF-8"
+        return unread(path, reason if is_code(path) else "binary", named=named)
+    if len(data) > settings.review.max_file_bytes:
+        return unread(path, size_reason(settings), named=named, start=data)
+    return None
+
+
+def size_reason(settings: Settings) -> str:
+    return f"larger than {settings.review.max_file_bytes:,} bytes (review.max_file_bytes)"
+
+
+def require_files(snapshot: Snapshot) -> Snapshot:
+    """Code that could not be read goes on, to be listed in an incomplete review."""
+    if snapshot.files or any(file.missed for file in snapshot.skipped):
+        return snapshot
+    causes = [f"{file.path} ({file.reason})" for file in snapshot.skipped]
+    more = f", and {len(causes) - 5:,} more" if len(causes) > 5 else ""
+    why = f"Skipped: {', '.join(causes[:5])}{more}." if causes else "It holds no files."
+    raise UsageError(f"There is nothing to review in {snapshot.title}. {why}")
+
+
+def unread(path: str, reason: str, *, named: bool = False, start: bytes = b"") -> SkippedFile:
+    """A file that was wanted but could not be read. If it is code, the review is incomplete."""
+    missed = named or is_code(path, start)
+    return SkippedFile(path=printable_path(path), reason=reason, missed=missed)
+
+
+def is_code(path: str, start: bytes = b"") -> bool:
+    language = detect_language(path, start[:200].decode("ascii", "ignore"))
+    return language is not None and language not in _DATA_LANGUAGES
+
+
+def is_text(value: str) -> bool:
+    return value.isascii() or not _SURROGATE.search(value)
+
+
+def printable_path(path: str) -> str:
+    return path if is_text(path) else os.fsencode(path).decode(errors="backslashreplace")
