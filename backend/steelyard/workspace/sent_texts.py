@@ -40,13 +40,11 @@ def from_texts(
     sources = _by_path([_as_source(text, named=len(texts) == 1) for text in texts])
     skipped = _left_out(sources, settings)
     files = [file for path, file in sources.items() if path not in skipped]
-    first = next(iter(sources))
+    lone_title = next(iter(sources)) if texts[0].path else "Pasted code"
     snapshot = Snapshot(
         repo=repo or PASTED_REPO,
         origin=Origin.PASTE,
-        title=f"{len(texts)} files"
-        if len(texts) > 1
-        else (texts[0].path and first) or "Pasted code",
+        title=f"{len(texts)} files" if len(texts) > 1 else lone_title,
         files=files,
         skipped=list({file.path: file for file in skipped.values()}.values()),
         support={

@@ -62,7 +62,7 @@ class Tree:
             raise NotAFileError(SUBMODULE)
         if not stat.S_ISREG(status.st_mode):
             raise NotAFileError("not a regular file")
-        with open(os.open(place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+        with os.fdopen(os.open(place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
             return file.read(min(status.st_size, limit) + 1)
 
     def read_if_present(self, path: str, limit: int) -> bytes | None:

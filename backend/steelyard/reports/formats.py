@@ -1,0 +1,55 @@
+"""A review in any of its formats."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from steelyard.domain.reviews import Review
+from steelyard.domain.sources import SourceFile
+
+Format = Literal["text", "json", "markdown", "sarif", "html"]
+
+EXTENSIONS: dict[Format, str] = {
+    "text": ".txt",
+    "json": ".json",
+    "markdown": ".md",
+    "sarif": ".sarif",
+    "html": ".html",
+}
+MEDIA_TYPES: dict[Format, str] = {
+    "text": "text/plain",
+    "json": "application/json",
+    "markdown": "text/markdown",
+    "sarif": "application/sarif+json",
+    "html": "text/html",
+}
+
+
+def render(
+    review: Review,
+    format: Format,  # noqa: A002
+    *,
+    sources: Mapping[str, SourceFile] | None = None,
+    folded: bool = False,
+) -> str:
+    """`sources` gives code frames their context. `folded` spells out folded findings too."""
+    match format:
+        case "json":
+            from steelyard.reports.json_report import render_json
+
+            return render_json(review)
+        case "sarif":
+            from steelyard.reports.sarif import render_sarif
+
+            return render_sarif(review, folded=folded)
+        case "markdown":
+            from steelyard.reports.markdown import render_markdown
+
+            return render_markdown(review, folded=folded)
+        case "html":
+            from steelyard.reports.html import render_html
+
+            return render_html(review, sources or {})
+        case "text":
+            from steelyard.reports.text import TextReport
+
+            return TextReport(review, sources or {}).render(folded=folded)

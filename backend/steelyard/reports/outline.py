@@ -1,0 +1,94 @@
+"""What every format says of a review and of a finding, as plain sentences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from steelyard.domain.findings import Finding, Severity
+from steelyard.domain.panel import Usage
+from steelyard.domain.reviews import FileReport, Review
+from steelyard.domain.scans import ScanReview, UnitReport
+from steelyard.reports.plain_text import counted
+
+UNIT_HEADINGS = ("Unit", "Files", "Lines", "Status", "Score", "Findings", "Review")
+
+
+def tally(review: Review) -> str:
+    shown = review.shown
+    severities = Counter(finding.severity for finding in shown)
+    parts = [f"{severities[level]:,} {level}" for level in reversed(Severity) if severities[level]]
+    found = f"{counted(len(shown), 'finding')} ({', '.join(parts)})" if shown else "No findings"
+    files = counted(sum(file.status == "reviewed" for file in review.files), "file")
+    if review.status == "complete":
+        return f"{found} in {files}."
+    return f"{found} so far, in {files}. The review is {review.status}."
+
+
+def novelty(review: Review) -> str | None:
+    """None for a first review, where everything is new."""
+    counts = Counter(finding.novelty for finding in review.shown)
+    if not review.fixed and all(finding.novelty == "new" for finding in review.findings):
+        return None
+    return (
+        f"Since the last review: {counts['new']:,} new, {counts['recurring']:,} recurring, "
+        f"{len(review.fixed):,} fixed."
+    )
+
+
+def score_line(review: Review) -> str | None:
+    return None if review.score is None else f"Score {review.score}/100, {review.grade}."
+
+
+def skipped_by_reason(files: Iterable[FileReport]) -> dict[str, list[str]]:
+    paths = defaultdict(list)
+    for file in files:
+        if file.status == "skipped":
+            paths[file.reason or "skipped"].append(file.path)
+    return dict(paths)
+
+
+def spending(usage: Usage) -> str:
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cached = f" and {usage.cached_calls:,} cached" if usage.cached_calls else ""
+    return f"{counted(usage.calls, 'call')}{cached}, {tokens}, {usage.seconds:.1f} s"
+
+
+def reviewer_lines(review: Review) -> dict[str, str]:
+    """What there is to say of each reviewer beyond that it took part."""
+    lines = {}
+    for report in review.reviewers:
+        asked = report.usage.calls or report.usage.cached_calls
+        remarks = (spending(report.usage) if asked else None, report.error, report.note)
+        lines[report.name] = "; ".join(filter(None, (report.status, *remarks)))
+    return lines
+
+
+def unit_rows(review: Review) -> list[tuple[str, ...]]:
+    return list(map(_unit_row, review.units)) if isinstance(review, ScanReview) else []
+
+
+def _unit_row(unit: UnitReport) -> tuple[str, ...]:
+    figures = ("", "") if unit.score is None else (str(unit.score), f"{unit.findings:,}")
+    size = (f"{unit.files:,}", f"{unit.lines:,}")
+    return (unit.name, *size, unit.status, *figures, unit.review_id or "")
+
+
+def group_sizes(findings: Sequence[Finding]) -> Counter[str]:
+    """How many findings are folded beneath each leader, by its id."""
+    return Counter(f.group for f in findings if f.group and f.group != f.id and f.folded)
+
+
+def remarks(finding: Finding) -> list[tuple[str, str]]:
+    """Labelled lines that follow the explanation."""
+    lines = [("flow", f"{step.path}:{step.line}: {step.note}") for step in finding.flow]
+    if finding.critic:
+        lines.append(("critic", f"{finding.critic.stance}: {finding.critic.reason}"))
+    if finding.citations:
+        lines.append(("see", "; ".join(finding.citations)))
+    if finding.why:
+        lines.append(("folded" if finding.folded else "rank", finding.why))
+    return lines
+
+
+def facts(finding: Finding) -> list[str]:
+    labels = (", ".join(finding.reviewers), finding.cwe, finding.novelty, finding.verdict)
+    return [label for label in labels if label]

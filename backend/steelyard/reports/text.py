@@ -1,0 +1,152 @@
+"""A review as a terminal shows it."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Mapping
+
+from steelyard.domain.findings import Finding
+from steelyard.domain.reviews import Review
+from steelyard.domain.sources import SourceFile
+from steelyard.reports import outline
+from steelyard.reports.frames import Frames
+from steelyard.reports.plain_text import counted, one_line, printable, table
+
+_STYLES = {
+    "critical": "1;35",
+    "high": "1;31",
+    "medium": "1;33",
+    "low": "1;36",
+    "info": "1;34",
+    "bold": "1",
+    "faint": "2",
+    "margin": "34",
+    "out": "31",
+    "in": "32",
+}
+_MOST_NAMED = 5
+_MOST_FIX_LINES = 12
+
+
+class TextReport:
+    def __init__(
+        self,
+        review: Review,
+        sources: Mapping[str, SourceFile],
+        *,
+        colour: bool = False,
+        width: int = 100,
+    ):
+        self._review = review
+        self._frames = Frames(sources)
+        self._beneath = outline.group_sizes(review.findings)
+        self._colour = colour
+        self._width = width
+
+    def render(self, *, folded: bool = False, exploring: bool = False) -> str:
+        """`exploring` is for a person at a terminal: it adds the folded findings on trial."""
+        listed = [
+            finding
+            for finding in self._review.findings
+            if folded or not finding.folded or (exploring and finding.exploring)
+        ]
+        hidden = len(self._review.findings) - len(listed)
+        return "\n\n".join([*map(self.finding, listed), self.summary(hidden)]) + "\n"
+
+    def finding(self, finding: Finding) -> str:
+        frame = self._frames.around(finding)
+        margin = " " * len(str(frame[-1].number if frame else 0))
+        bar = self._paint(f"{margin} |", "margin")
+        place = ":".join(str(part) for part in (finding.path, finding.line, finding.column) if part)
+        label = self._paint(f"{finding.severity}[{one_line(finding.rule)}]", finding.severity)
+        message = self._paint(one_line(" ".join(finding.message.split())), "bold")
+        lines = [f"{label}: {message}", f"{margin}{self._paint('-->', 'margin')} {one_line(place)}"]
+        lines += [bar] if frame else []
+        alone = sum(line.marked for line in frame) == 1
+        for number, text, marked in frame:
+            edge = self._paint(">", finding.severity) if marked and not alone else " "
+            lines.append(f"{self._paint(f'{number:>{len(margin)}} |', 'margin')}{edge}{text}")
+            if marked and alone and text.strip():
+                lines.append(f"{bar} {self._paint(_underline(text), finding.severity)}")
+        lines += [bar] if frame else []
+        return "\n".join(line.rstrip() for line in [*lines, *self._details(finding, margin)])
+
+    def _details(self, finding: Finding, margin: str) -> Iterator[str]:
+        lead = f"{margin} = "
+        yield from self._wrap(finding.explanation, lead)
+        for label, remark in outline.remarks(finding):
+            yield from (
+                self._paint(line, "faint") for line in self._wrap(f"{label}: {remark}", lead)
+            )
+        if finding.folded and finding.exploring:
+            yield f"{lead}exploring: folded, but shown so that you can say if it is of use"
+        if finding.fix:
+            yield lead + self._paint("fix:", "bold")
+            for sign, style, lines in zip(
+                "-+", ("out", "in"), self._frames.fix(finding), strict=True
+            ):
+                more = ["…"] * (len(lines) > _MOST_FIX_LINES)
+                for line in lines[:_MOST_FIX_LINES] + more:
+                    yield self._paint(f"{margin} {sign} {line}", style)
+        if beneath := self._beneath[finding.id]:
+            yield f"{lead}and {beneath:,} more like it (`steelyard reject {finding.id} --group`)"
+        facts = one_line(", ".join(outline.facts(finding)))
+        yield f"{lead}id: {self._paint(finding.id, 'bold')} {self._paint(f'({facts})', 'faint')}"
+
+    def summary(self, hidden: int = 0) -> str:
+        review = self._review
+        lines = (
+            [*table([outline.UNIT_HEADINGS, *rows]), ""]
+            if (rows := outline.unit_rows(review))
+            else []
+        )
+        lines += [self._paint(line, "faint") for line in self._accounts()]
+        lines += self._wrap(review.summary, "")
+        if review.status == "incomplete":
+            lines.append(self._paint("Incomplete:", "high"))
+            lines += [line for gap in review.missing for line in self._wrap(gap, "  - ")]
+        verdict = " ".join(filter(None, (outline.tally(review), outline.score_line(review))))
+        lines += [self._paint(verdict, "bold"), *filter(None, [outline.novelty(review)])]
+        folded = f" {hidden:,} folded: `steelyard show {review.id} --folded`." if hidden else ""
+        triage = " Next: `steelyard triage`." * any(not f.verdict for f in review.shown)
+        return "\n".join([*lines, f"Review {review.id}.{folded}{triage}"])
+
+    def _accounts(self) -> Iterator[str]:
+        review = self._review
+        for gone in review.fixed[:_MOST_NAMED]:
+            yield one_line(f"Fixed: {gone.path}: {gone.message}")
+        for reason, paths in outline.skipped_by_reason(review.files).items():
+            more = f" and {counted(len(paths) - _MOST_NAMED, 'other')}" * (len(paths) > _MOST_NAMED)
+            yield from self._wrap(
+                one_line(f"Skipped ({reason}): {', '.join(paths[:_MOST_NAMED])}{more}"), ""
+            )
+        said = outline.reviewer_lines(review)
+        if any(report.usage.calls or report.usage.cached_calls for report in review.reviewers):
+            yield from table(list(said.items()))
+        elif took_part := [report.name for report in review.reviewers if report.status == "ok"]:
+            yield from self._wrap(f"Reviewers: {', '.join(took_part)}.", "")
+        for note in review.notes:
+            yield from self._wrap(note, "")
+
+    def _wrap(self, text: str, lead: str) -> Iterator[str]:
+        indent = " " * len(lead)
+        for paragraph in filter(str.strip, printable(text).split("\n")):
+            yield from textwrap.wrap(
+                paragraph,
+                self._width,
+                initial_indent=lead,
+                subsequent_indent=indent or "  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            lead = indent or "  "
+
+    def _paint(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour else text
+
+
+def _underline(line: str) -> str:
+    code = line.strip()
+    cells = (
+        2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in code
+    )
+    return " " * line.index(code) + "^" * sum(cells)
