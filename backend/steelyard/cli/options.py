@@ -1,13 +1,15 @@
 """The flags that several commands share, and the settings that they lead to."""
 
+import sys
 from collections.abc import Mapping
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 if TYPE_CHECKING:
+    from steelyard.config.loading import Configuration
     from steelyard.domain.settings import Settings
 
 
@@ -18,36 +20,62 @@ class ExitCode(IntEnum):
     INCOMPLETE = 3
 
 
+class FormatName(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    SARIF = "sarif"
+    HTML = "html"
+
+
 SeverityName = Literal["info", "low", "medium", "high", "critical"]
 PresetName = Literal["fast", "standard", "deep"]
 
 
-def _text(flag: str, metavar: str, description: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=description)
+def flag(name: str, description: str) -> Any:
+    return typer.Option(name, help=description)
 
 
-Provider = Annotated[
-    str | None, _text("--provider", "NAME", "Who serves the model: openai, ollama, openai-compat…")
+def valued(name: str, metavar: str, description: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=description)
+
+
+Formats = Annotated[
+    list[FormatName] | None,
+    valued("--format", "FORMAT", "text (the default), json, markdown, sarif or html. Repeatable."),
 ]
-Model = Annotated[str | None, _text("--model", "NAME", "One model for every role.")]
-BaseUrl = Annotated[str | None, _text("--base-url", "URL", "The model server's address.")]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write the report here; the extension can tell its format. Repeatable.",
+    ),
+]
+Folded = Annotated[bool, flag("--folded", "Spell out folded findings too.")]
+Provider = Annotated[
+    str | None, valued("--provider", "NAME", "Who serves the model: openai, ollama, openai-compat…")
+]
+Model = Annotated[str | None, valued("--model", "NAME", "One model for every role.")]
+BaseUrl = Annotated[str | None, valued("--base-url", "URL", "The model server's address.")]
 Reviewer = Annotated[
     str | None,
-    _text(
+    valued(
         "--reviewer", "MODEL", "The model of the specialists and the scanner. With A,B both vote."
     ),
 ]
 Critic = Annotated[
-    str | None, _text("--critic", "MODEL", "The critic's model, such as qwen3:8b@ollama.")
+    str | None, valued("--critic", "MODEL", "The critic's model, such as qwen3:8b@ollama.")
 ]
-Coder = Annotated[str | None, _text("--coder", "MODEL", "The model that writes fixes.")]
-Judge = Annotated[str | None, _text("--judge", "MODEL", "The model that judges fixes.")]
+Coder = Annotated[str | None, valued("--coder", "MODEL", "The model that writes fixes.")]
+Judge = Annotated[str | None, valued("--judge", "MODEL", "The model that judges fixes.")]
 TokenBudget = Annotated[
-    int | None, _text("--token-budget", "N", "Stop asking models after this many tokens.")
+    int | None, valued("--token-budget", "N", "Stop asking models after this many tokens.")
 ]
 Preset = Annotated[PresetName | None, typer.Option("--preset", help="How much is asked of models.")]
 EnvFile = Annotated[
-    Path | None, _text("--env-file", "FILE", "Read keys and STEELYARD_* variables from this file.")
+    Path | None, valued("--env-file", "FILE", "Read keys and STEELYARD_* variables from this file.")
 ]
 Server = Annotated[
     str | None,
@@ -66,6 +94,15 @@ def settings_for(
     env_file: Path | None = None,
     **model_flags: str | None,
 ) -> "Settings":
+    return configuration_for(root, overrides, env_file, **model_flags).settings
+
+
+def configuration_for(
+    root: Path | None,
+    overrides: Mapping[str, Any] | None = None,
+    env_file: Path | None = None,
+    **model_flags: str | None,
+) -> "Configuration":
     """Loads the settings, and says what in the repository's file does not count."""
     from steelyard.config.loading import load_configuration
 
@@ -76,11 +113,11 @@ def settings_for(
     if loaded.machine_wide:
         keys = ", ".join(loaded.machine_wide)
         say(f"Not using {keys} from .steelyard.yml: only your own configuration can set that.")
-    return loaded.settings
+    return loaded
 
 
 def say(message: str) -> None:
     """Progress and advice go to standard error, so that results can be piped."""
     from steelyard.reports.plain_text import printable
 
-    typer.echo(printable(message), err=True)
+    sys.stderr.write(printable(message) + "\n")

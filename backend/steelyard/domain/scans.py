@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import JsonValue
+
+from steelyard.domain.findings import CriticOpinion
+from steelyard.domain.panel import Contribution
 from steelyard.domain.record import Record
 from steelyard.domain.reviews import Review
-from steelyard.domain.settings.review import ReviewSettings
 
 
 class Unit(Record):
@@ -15,29 +18,46 @@ class Unit(Record):
     paths: list[str]
     lines: int
     branches: int  # stands for complexity
-    changes: int  # to its files, in recent commits
-    digest: str  # of all that its result depends on
+    changes: int  # to its files, in recent commits and since
+    digest: str  # of its files' paths and texts
+
+
+class ScanPlan(Record):
+    units: list[Unit]  # riskiest first
+
+
+class UnitResult(Record):
+    """What the models made of one unit."""
+
+    by_model: bool = True
+    contribution: Contribution = Contribution()
+    opinions: dict[str, CriticOpinion] = {}  # on the rules' findings, by place and rule
+
+    @property
+    def complete(self) -> bool:
+        failed = any(report.status == "failed" for report in self.contribution.reviewers)
+        return not failed and not any(file.missed for file in self.contribution.skipped)
 
 
 class UnitReport(Record):
     name: str
-    files: int
+    paths: list[str]
     lines: int
-    status: Literal["waiting", "complete", "incomplete", "failed"] = "waiting"
-    error: str | None = None
-    review_id: str | None = None
+    status: Literal["waiting", "complete", "incomplete"]
     score: int | None = None
     findings: int = 0  # shown ones
 
 
 class Scan(Record):
-    """What was asked for, so that it can be resumed."""
+    """What was asked for, so that it can be resumed. It has the id of its review."""
 
-    id: str
-    root: Path
     paths: list[Path]
-    review: ReviewSettings
-    model_named: bool
+    imported: list[Path] = []
+    env_file: Path | None = None
+    overrides: dict[str, JsonValue]
+    model_flags: dict[str, str]
+    new_only: bool = False
+    units: list[UnitReport] = []
 
 
 class ScanReview(Review):

@@ -9,7 +9,7 @@ from steelyard.domain.reviews import FileReport, Review
 from steelyard.domain.scans import ScanReview, UnitReport
 from steelyard.reports.plain_text import counted
 
-UNIT_HEADINGS = ("Unit", "Files", "Lines", "Status", "Score", "Findings", "Review")
+UNIT_HEADINGS = ("Unit", "Files", "Lines", "Status", "Score", "Findings")
 
 
 def tally(review: Review) -> str:
@@ -68,8 +68,8 @@ def unit_rows(review: Review) -> list[tuple[str, ...]]:
 
 def _unit_row(unit: UnitReport) -> tuple[str, ...]:
     figures = ("", "") if unit.score is None else (str(unit.score), f"{unit.findings:,}")
-    size = (f"{unit.files:,}", f"{unit.lines:,}")
-    return (unit.name, *size, unit.status, *figures, unit.review_id or "")
+    size = (f"{len(unit.paths):,}", f"{unit.lines:,}")
+    return (unit.name, *size, unit.status, *figures)
 
 
 def group_sizes(findings: Sequence[Finding]) -> Counter[str]:

@@ -1,0 +1,23 @@
+"""What a repository would like to run or set, and the user has not yet allowed."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from steelyard.config.guard import APPROVAL_KIND, approval_content
+from steelyard.config.loading import load_configuration, load_settings
+from steelyard.workspace.approvals import is_approved
+from steelyard.workspace.test_commands import detect_test_command
+
+
+def pending_approvals(root: Path, env_file: Path | None) -> Iterator[tuple[str, str, str]]:
+    """Each one's kind, exact content and description. An answer may change what comes next."""
+    loaded = load_configuration(root, env_file=env_file)
+    if not loaded.approved:
+        lines = (f"  {key}: {json.dumps(v, default=str)}" for key, v in loaded.guarded.items())
+        description = "\n".join([".steelyard.yml would set:", *lines])
+        yield APPROVAL_KIND, approval_content(loaded.guarded), description
+    settings = load_settings(root, env_file=env_file)
+    command = None if settings.fix.test_command else detect_test_command(root)
+    if command and not is_approved(settings.folders, root, "tests", command):
+        yield "tests", command, f"Fix runs would run this repository's tests with:\n  {command}"

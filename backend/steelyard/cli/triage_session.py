@@ -1,0 +1,118 @@
+"""Steps through a review's findings, storing each verdict as its key is pressed."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import typer
+
+from steelyard.cli.output import text_report
+from steelyard.domain.findings import Finding
+from steelyard.domain.reviews import Review
+from steelyard.domain.sources import SourceFile
+from steelyard.domain.verdicts import LONGEST_NOTE, Verdict
+from steelyard.learning.verdicts import give_verdict_on, undo_verdict_on
+from steelyard.reports.plain_text import counted, one_line
+from steelyard.store.connection import Store
+
+_VERDICTS = {
+    "a": Verdict(accepted=True),
+    "r": Verdict(accepted=False),
+    "w": Verdict(accepted=False, reason="wrong"),
+    "n": Verdict(accepted=False, reason="unwanted"),
+}
+_PROMPT = "[a]ccept  [r]eject  [w]rong  [n]ote  [s]kip  [u]ndo  [q]uit"
+
+
+class _Step(NamedTuple):
+    outcome: str
+    judged: list[str]
+
+
+class Triage:
+    def __init__(
+        self, store: Store, review: Review, sources: Mapping[str, SourceFile], *, folded: bool
+    ):
+        self._store, self._review = store, review
+        self._report = text_report(review, sources)
+        self._steps: list[_Step] = []
+        self._queue = [
+            finding
+            for finding in review.findings
+            if finding.verdict is None and (folded or not finding.folded or finding.exploring)
+        ]
+
+    def run(self) -> None:
+        review = self._review
+        waiting = counted(len(self._queue), "finding")
+        typer.echo(one_line(f"Review {review.id} of {review.title}: {waiting} to triage."))
+        for gap in review.missing:
+            typer.echo(one_line(f"Incomplete: {gap}"))
+        while len(self._steps) < len(self._queue) and self._ask(self._queue[len(self._steps)]):
+            pass
+        outcomes = Counter(step.outcome for step in self._steps)
+        left = len(self._queue) - outcomes["accepted"] - outcomes["rejected"] - outcomes["grouped"]
+        typer.echo(
+            f"\n{outcomes['accepted']} accepted, {outcomes['rejected']} rejected, {left} left."
+        )
+
+    def _ask(self, finding: Finding) -> bool:
+        """False when the person stops."""
+        judged = {key for step in self._steps for key in step.judged}
+        if finding.id in judged:
+            self._steps.append(_Step("grouped", []))
+            return True
+        group = [
+            other
+            for other in self._review.findings
+            if other.group == finding.id != other.id
+            and not other.verdict
+            and other.id not in judged
+        ]
+        whole = f"  (a capital takes all {len(group) + 1})" * bool(group)
+        sys.stdout.write(f"\n{self._report.finding(finding)}\n")
+        typer.echo(f"{len(self._steps) + 1}/{len(self._queue)}  {_PROMPT}{whole} ", nl=False)
+        while (key := read_key()).lower() not in (*_VERDICTS, "s", "u", "q"):
+            pass
+        match key.lower():
+            case "q":
+                typer.echo()
+                return False
+            case "u":
+                self._undo()
+            case "s":
+                self._take(_Step("skipped", []))
+            case letter:
+                self._judge([finding, *group] if key.isupper() else [finding], letter)
+        return True
+
+    def _judge(self, findings: list[Finding], letter: str) -> None:
+        verdict = _VERDICTS[letter]
+        if letter == "n":
+            typer.echo("\nWhy? ", nl=False)
+            note = sys.stdin.readline().strip()[:LONGEST_NOTE]
+            verdict = verdict.model_copy(update={"note": note or None})
+        give_verdict_on(self._store, self._review.repo, findings, verdict)
+        self._take(_Step("accepted" if verdict.accepted else "rejected", [f.id for f in findings]))
+
+    def _take(self, step: _Step) -> None:
+        self._steps.append(step)
+        typer.echo(step.outcome)
+
+    def _undo(self) -> None:
+        while self._steps and self._steps[-1].outcome == "grouped":
+            self._steps.pop()
+        typer.echo("undone" if self._steps else "nothing to undo")
+        if self._steps and (judged := self._steps.pop().judged):
+            undo_verdict_on(self._store, self._review.repo, judged)
+
+
+def read_key() -> str:
+    """One key, from the terminal or a pipe. The end of input is "q"."""
+    if not sys.stdin.isatty():
+        return sys.stdin.read(1) or "q"
+    try:
+        return typer.getchar()
+    except (EOFError, KeyboardInterrupt):
+        return "q"
