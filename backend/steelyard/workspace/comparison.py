@@ -6,14 +6,22 @@ from contextlib import suppress
 from steelyard.domain.sources import SkippedFile, SourceFile
 from steelyard.workspace.changes import Change
 from steelyard.workspace.encoding import EncodingError, decode
-from steelyard.workspace.git import Git
+from steelyard.workspace.git import Git, GitError
 from steelyard.workspace.line_changes import changed_ranges
 from steelyard.workspace.renames import match_renames
 
 
 def old_texts(git: Git, changes: Sequence[Change], limit: int) -> dict[str, str]:
     """What the changed paths held before, where that was text."""
-    blobs = git.blobs((change.old_blob for change in changes if change.old_blob), limit)
+    try:
+        blobs = git.blobs((change.old_blob for change in changes if change.old_blob), limit)
+    except GitError as error:
+        if not any(key.endswith(".promisor") for key in git.configuration):
+            raise
+        raise GitError(
+            "This partial clone lacks the old versions of the changed files, and a review fetches "
+            "nothing. Run `git diff --stat BASE...` first, which fetches them."
+        ) from error
     texts = {}
     for change in changes:
         with suppress(EncodingError):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from steelyard.domain.errors import TooLargeError, UsageError
@@ -18,7 +19,6 @@ from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
 from steelyard.workspace.source_files import is_text, refuse_content, require_files
 from steelyard.workspace.support import support_paths
 
-MOST_FILES = 5_000
 _MOST_PATH_LENGTH = 1_024
 _MOST_NAME_BYTES = 255
 
@@ -33,8 +33,8 @@ def from_texts(
     texts: Sequence[SentText], settings: Settings, *, repo: str | None = None
 ) -> Snapshot:
     """A lone text is always reviewed. Several are filtered, as a folder is."""
-    if len(texts) > MOST_FILES:
-        raise TooLargeError(f"{len(texts):,} files were sent; the limit is {MOST_FILES:,}.")
+    if len(texts) > (most := settings.server.max_files):
+        raise TooLargeError(f"{len(texts):,} files were sent; the limit is {most:,}.")
     if not any(text.content.strip("\ufeff \t\r\n\f") for text in texts):
         raise UsageError("There is no code to review.")
     sources = _by_path([_as_source(text, named=len(texts) == 1) for text in texts])
@@ -87,6 +87,9 @@ def _by_path(files: Sequence[SourceFile]) -> dict[str, SourceFile]:
     for file in files:
         if by_path.setdefault(file.path, file) is not file:
             raise UsageError(f"{file.path} was sent twice.")
+    folders = {str(folder) for path in by_path for folder in PurePosixPath(path).parents}
+    for path in folders.intersection(by_path):
+        raise UsageError(f"{path} was sent as both a file and a folder.")
     return by_path
 
 

@@ -40,7 +40,11 @@ class Tree:
 
     def around(self, files: Iterable[str]) -> set[str]:
         """What stands beside and above some files, for when the whole tree is not listed."""
-        folders = {"", *(str(up) for file in files for up in PurePosixPath(file).parents)}
+        folders = {
+            "",
+            ".github",
+            *(str(up) for file in files for up in PurePosixPath(file).parents),
+        }
         beside = (path for folder in folders for path in (self.root / folder).glob("*"))
         return {
             *(path.relative_to(self.root).as_posix() for path in beside),

@@ -1,0 +1,228 @@
+"""Which files a review of files and folders takes, and what it says of the others."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from steelyard.domain.errors import NotFoundError, TooLargeError, UsageError
+from steelyard.domain.settings.review import ReviewSettings
+from steelyard.workspace.repository import normalise_remote, repo_name
+from steelyard.workspace.snapshots import SentText, from_paths, from_texts
+from tests.support.repository import Repository
+
+CODE = "x = 1\n"
+
+
+@pytest.fixture(params=["git", "plain"])
+def tree(request, tmp_path):
+    path = tmp_path / "project"
+    return Repository.create(path) if request.param == "git" else Repository(path)
+
+
+def fill(tree, *paths):
+    for path in paths:
+        tree.write(path, CODE)
+
+
+def reviewing(settings, **review):
+    return settings.model_copy(update={"review": ReviewSettings(**review)})
+
+
+def reasons(snapshot):
+    return {file.path: file.reason for file in snapshot.skipped}
+
+
+def test_ignore_files_count_at_any_depth(tree, settings):
+    fill(tree, "a.py", "a.log", "sub/b.py", "sub/c.py", "sub/keep.log", "old/d.py", "sub/e.py")
+    tree.write(".gitignore", "*.log\n")
+    tree.write("sub/.gitignore", b"\xef\xbb\xbf/c.py\r\n!keep.log\r\n")
+    tree.write(".steelyardignore", b"\xef\xbb\xbfold/\r\n.*ignore\r\n!\r\n")
+    tree.write("sub/.steelyardignore", "e.py\n")
+    snapshot = from_paths([tree.path], settings)
+    assert list(snapshot.by_path) == ["a.py", "sub/b.py", "sub/keep.log"]
+    assert reasons(snapshot)["old/d.py"] == "in .steelyardignore"
+
+
+def test_what_nobody_wrote_is_skipped_but_a_package_called_build_is_not(tree, settings):
+    fill(tree, "src/build/core.py", "dist/x.js", "web/package.json", "web/build/x.js", "uv.lock")
+    fill(
+        tree,
+        "node_modules/a/b.js",
+        "env/pyvenv.cfg",
+        "env/lib/x.py",
+        "app.min.js",
+        "out/__init__.py",
+    )
+    tree.write("logo.png", b"\x89PNG\0")
+    snapshot = from_paths([tree.path], settings)
+    assert list(snapshot.by_path) == ["out/__init__.py", "src/build/core.py", "web/package.json"]
+    assert reasons(snapshot) == {
+        **dict.fromkeys(["dist/", "web/build/", "app.min.js"], "build output"),
+        **dict.fromkeys(["node_modules/", "env/"], "dependencies"),
+        "uv.lock": "a lock file",
+        "logo.png": "binary",
+    }
+    assert not any(file.missed for file in snapshot.skipped)
+
+
+def test_an_ignore_file_can_take_a_folder_back(tree, settings):
+    fill(tree, "build/make.py")
+    tree.write(".steelyardignore", "!build/\n")
+    assert "build/make.py" in from_paths([tree.path], settings).by_path
+
+
+def test_include_exclude_and_tests(tree, settings):
+    fill(tree, "src/a.py", "src/b.js", "src/gen/c.py", "tests/test_a.py")
+    chosen = reviewing(settings, include="*.py", exclude="./src/gen", skip_tests=True)
+    snapshot = from_paths([tree.path], chosen)
+    assert list(snapshot.by_path) == ["src/a.py"]
+    assert set(reasons(snapshot).values()) == {"not included", "excluded", "a test"}
+
+
+def test_what_is_named_is_reviewed_though_ignored(repo, settings):
+    fill(repo, "build/a.py", "node_modules/pkg/b.js", "old/c.py")
+    repo.write(".gitignore", "build/\nnode_modules/\n")
+    repo.write(".steelyardignore", "old/\n")
+    named = [repo.path / path for path in ("build/a.py", "node_modules/pkg", "old")]
+    snapshot = from_paths(named, settings)
+    assert {path: file.named for path, file in snapshot.by_path.items()} == {
+        "build/a.py": True,
+        "node_modules/pkg/b.js": False,
+        "old/c.py": False,
+    }
+
+
+def test_odd_names(tree, settings):
+    names = ["a b.py", "t\tab.py", "[id].py", "é.py", "-n.py", "new\nline.py", "UP.PY", '"q".py']
+    fill(tree, *names)
+    tree.write("script", "#!/usr/bin/env python3\n")
+    tree.write(os.fsdecode(b"caf\xe9.py"), CODE)
+    snapshot = from_paths([tree.path], settings)
+    assert {p: f.language for p, f in snapshot.by_path.items()} == dict.fromkeys(
+        [*names, "script"], "python"
+    )
+    assert reasons(snapshot) == {"caf\\xe9.py": "its name is not UTF-8"}
+    assert snapshot.model_dump_json()
+
+
+def test_links_and_devices_are_never_read(tree, settings, tmp_path, monkeypatch):
+    outside = Repository(tmp_path / "outside")
+    outside.write("secret.py", "SECRET = 1\n")
+    fill(tree, "a.py")
+    (tree.path / "file.py").symlink_to(outside.path / "secret.py")
+    (tree.path / "AGENTS.md").symlink_to(outside.path / "secret.py")
+    (tree.path / "folder").symlink_to(outside.path)
+    (tree.path / "loop").symlink_to("loop")
+    (tree.path / "alias.py").symlink_to("a.py")
+    os.mkfifo(tree.path / "pipe.py")
+    monkeypatch.chdir(tree.path)
+    snapshot = from_paths([Path(), Path("file.py"), Path("alias.py")], settings)
+    assert list(snapshot.by_path) == ["a.py"]
+    assert (
+        reasons(snapshot)["file.py"]
+        == reasons(snapshot)["folder"]
+        == "a symbolic link out of the tree"
+    )
+    assert "SECRET" not in snapshot.model_dump_json()
+
+
+def test_a_tracked_folder_that_became_a_link_is_not_followed(repo, settings, tmp_path):
+    fill(repo, "a.py", "lib/b.py")
+    repo.commit()
+    (repo.path / "lib").rename(tmp_path / "elsewhere")
+    (repo.path / "lib").symlink_to(tmp_path / "elsewhere")
+    assert list(from_paths([repo.path], settings).by_path) == ["a.py"]
+    assert not from_paths([repo.path / "lib/b.py"], settings).files
+
+
+def test_unreadable_code_is_missed_and_unreadable_data_is_not(tree, settings):
+    tree.write("big.py", CODE * 100)
+    tree.write("big.json", CODE * 100)
+    tree.write("latin.py", b"\n\nx = '\xe9'\n")
+    tree.write("wide.py", CODE.encode("utf-16"))
+    snapshot = from_paths([tree.path], reviewing(settings, max_file_bytes=100))
+    assert [f.path for f in snapshot.skipped if f.missed] == ["big.py", "latin.py", "wide.py"]
+    assert reasons(snapshot)["big.json"] == "larger than 100 bytes (review.max_file_bytes)"
+    assert "UTF-16" in reasons(snapshot)["wide.py"]
+
+
+def test_reviewing_nothing_is_an_error(tree, settings):
+    fill(tree, "yarn.lock")
+    with pytest.raises(UsageError, match=r"nothing to review.*yarn.lock \(a lock file\)"):
+        from_paths([tree.path], settings)
+    with pytest.raises(NotFoundError, match=r"absent\.py does not exist"):
+        from_paths([tree.path / "absent.py"], settings)
+
+
+def test_one_file_has_its_path_from_the_root_and_the_settings_above_it(tree, settings, monkeypatch):
+    fill(tree, "src/a.py", "ruff.toml", "src/pyproject.toml", "other/ruff.toml", "AGENTS.md")
+    fill(tree, ".steelyard/specialists/sql.md", ".github/copilot-instructions.md")
+    monkeypatch.chdir(tree.path)
+    snapshot = from_paths([Path("other/../src/a.py")], settings)
+    assert (snapshot.root, list(snapshot.by_path)) == (tree.path, ["src/a.py"])
+    assert set(snapshot.support) == {
+        *("ruff.toml", "src/pyproject.toml", "AGENTS.md"),
+        *(".steelyard/specialists/sql.md", ".github/copilot-instructions.md"),
+    }
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://github.com/Team/Project.git",
+        "https://user:to:ken@github.com/team/project/",
+        "git@github.com:team/project.git",
+        "ssh://git@github.com:22/team/project",
+    ],
+)
+def test_every_spelling_of_a_remote_is_one_repository(url):
+    assert normalise_remote(url) == "github.com/team/project"
+
+
+@pytest.mark.parametrize("remote", [None, "git@example.com:team/project.git"])
+def test_clones_and_worktrees_share_a_name(repo, settings, tmp_path, remote):
+    repo.commit()
+    if remote:
+        repo.git("remote", "add", "origin", remote)
+    repo.git("worktree", "add", tmp_path / "worktree")
+    repo.git("clone", ".", tmp_path / "clone")
+    repo.git("clone", "--depth=1", (tmp_path / "clone").as_uri(), tmp_path / "shallow")
+    names = {
+        repo_name(tmp_path / name, settings) for name in ("project", "worktree", "clone", "shallow")
+    }
+    assert names == {"example.com/team/project" if remote else str(repo.path)}
+
+
+def test_sent_text_is_cleaned_and_filtered(settings):
+    sent = [
+        SentText("\ufeff# coding: latin-1\r\né = 1\r\n", ".\\src\\a.py"),
+        SentText(CODE, "node_modules/b.js"),
+        SentText(CODE, "AGENTS.md"),
+    ]
+    snapshot = from_texts(sent, settings)
+    assert snapshot.by_path["src/a.py"].text == "# coding: latin-1\né = 1\n"
+    assert (reasons(snapshot), snapshot.support) == (
+        {"node_modules/": "dependencies"},
+        {"AGENTS.md": CODE},
+    )
+
+
+@pytest.mark.parametrize(
+    ("sent", "error", "cause"),
+    [
+        ([], UsageError, "no code"),
+        ([SentText(" \n", language="python")], UsageError, "no code"),
+        ([SentText(CODE, language="klingon")], UsageError, "Unknown language"),
+        ([SentText("x" * 1_000_001, language="python")], TooLargeError, "limit is 1,000,000"),
+        ([SentText(CODE, "../a.py")], UsageError, "must be relative"),
+        ([SentText(CODE, "/etc/a.py")], UsageError, "must be relative"),
+        ([SentText(CODE, "a.py"), SentText(CODE, "./a.py")], UsageError, "sent twice"),
+        ([SentText(CODE, "a"), SentText(CODE, "a/b.py")], UsageError, "a file and a folder"),
+        ([SentText("\ud800", "a.py")], UsageError, "not valid Unicode"),
+        ([SentText("a\0", "a.py")], UsageError, "binary"),
+    ],
+)
+def test_bad_text_is_refused(settings, sent, error, cause):
+    with pytest.raises(error, match=cause):
+        from_texts(sent, settings)
