@@ -24,7 +24,7 @@ _CONFLICTS = {
     "--pr": ("PATH", "--scan", "--language", "--import", "--dry-run", "--new-only", "--repo"),
     "--scan": ("--language",),
     "--resume": ("PATH",),
-    "--server": ("--scan", "--import", "--dry-run", "--post"),
+    "--server": ("--scan", "--import", "--dry-run", "--post", "--new-only"),
 }
 
 

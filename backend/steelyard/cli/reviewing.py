@@ -7,7 +7,7 @@ from steelyard.cli.output import Output
 from steelyard.cli.planning import show_plan
 from steelyard.cli.progress import Progress
 from steelyard.cli.review_request import ReviewRequest, SettingFlags
-from steelyard.config.loading import load_settings
+from steelyard.config.loading import load_settings, read_repository_config
 from steelyard.domain.errors import UsageError
 from steelyard.domain.reviews import Review
 from steelyard.domain.settings import Settings
@@ -56,6 +56,8 @@ def exit_code(review: Review, settings: Settings) -> ExitCode:
 def _review_snapshot(
     request: ReviewRequest, flags: SettingFlags, snapshot: Snapshot, settings: Settings
 ) -> Review:
+    if request.server:
+        return _review_on_server(request, request.server, flags, settings, snapshot)
     if request.scan:
         from steelyard.cli.scanning import scan
 
@@ -77,6 +79,8 @@ def _review_snapshot(
 def _review_pull_request(
     request: ReviewRequest, reference: str, flags: SettingFlags, settings: Settings
 ) -> Review:
+    if request.server:
+        return _review_on_server(request, request.server, flags, settings, reference)
     from steelyard.pulls.review import review_pull_request
 
     def configure(text: str | None) -> Settings:
@@ -87,6 +91,22 @@ def _review_pull_request(
         return review_pull_request(
             store, reference, configure, post=request.post, listener=progress
         )
+
+
+def _review_on_server(
+    request: ReviewRequest, url: str, flags: SettingFlags, settings: Settings, code: Snapshot | str
+) -> Review:
+    from steelyard.cli.remote import RemoteServer
+
+    local_only = {name for name, value in flags.models.items() if value and name != "model"}
+    if local_only or any(v is not None for k, v in flags.overrides.items() if k[:7] == "models."):
+        raise UsageError("A server has its own models. Pick one of them with --model alone.")
+    server, model = RemoteServer(url, settings), flags.models["model"]
+    with Progress(quiet=request.quiet, slow=True) as progress:
+        if isinstance(code, str):
+            return server.review_pull_request(code, settings, model=model, listener=progress)
+        text = read_repository_config(code.root) if code.root else None
+        return server.review(code, settings, repository_config=text, model=model, listener=progress)
 
 
 def _without_reports(snapshot: Snapshot, output: Output) -> Snapshot:

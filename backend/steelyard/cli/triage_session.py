@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import typer
 
+from steelyard.cli.history import Archive
 from steelyard.cli.output import text_report
 from steelyard.domain.findings import Finding
 from steelyard.domain.reviews import Review
 from steelyard.domain.sources import SourceFile
 from steelyard.domain.verdicts import LONGEST_NOTE, Verdict
-from steelyard.learning.verdicts import give_verdict_on, undo_verdict_on
 from steelyard.reports.plain_text import counted, one_line
-from steelyard.store.connection import Store
 
 _VERDICTS = {
     "a": Verdict(accepted=True),
@@ -32,9 +31,9 @@ class _Step(NamedTuple):
 
 class Triage:
     def __init__(
-        self, store: Store, review: Review, sources: Mapping[str, SourceFile], *, folded: bool
+        self, archive: Archive, review: Review, sources: Mapping[str, SourceFile], *, folded: bool
     ):
-        self._store, self._review = store, review
+        self._archive, self._review = archive, review
         self._report = text_report(review, sources)
         self._steps: list[_Step] = []
         self._queue = [
@@ -93,7 +92,9 @@ class Triage:
             typer.echo("\nWhy? ", nl=False)
             note = sys.stdin.readline().strip()[:LONGEST_NOTE]
             verdict = verdict.model_copy(update={"note": note or None})
-        give_verdict_on(self._store, self._review.repo, findings, verdict)
+        self._archive.give_verdict(
+            self._review.id, findings[0].id, verdict, group=len(findings) > 1
+        )
         self._take(_Step("accepted" if verdict.accepted else "rejected", [f.id for f in findings]))
 
     def _take(self, step: _Step) -> None:
@@ -105,7 +106,7 @@ class Triage:
             self._steps.pop()
         typer.echo("undone" if self._steps else "nothing to undo")
         if self._steps and (judged := self._steps.pop().judged):
-            undo_verdict_on(self._store, self._review.repo, judged)
+            self._archive.undo_verdict(self._review.id, judged[0], group=len(judged) > 1)
 
 
 def read_key() -> str:

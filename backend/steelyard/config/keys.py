@@ -54,9 +54,8 @@ def flatten(values: Mapping[str, Any], source: str) -> dict[str, Any]:
 
 def unknown_key(key: str, known: list[str]) -> str:
     def likeness(candidate: str) -> float:
-        names = (name.rpartition(".")[2] for name in (key, candidate))
-        whole = difflib.SequenceMatcher(None, key, candidate).ratio()
-        return whole + difflib.SequenceMatcher(None, *names).ratio()
+        pairs = ((key, candidate), (key.rpartition(".")[2], candidate.rpartition(".")[2]))
+        return sum(difflib.SequenceMatcher(None, one, other).ratio() for one, other in pairs)
 
     return f"unknown key `{key}`. The nearest is `{max(known, key=likeness)}`."
 

@@ -86,7 +86,8 @@ def run_scan(
         gaps.append(f"Units not done: {undone:,} of {len(units):,}. {resume}")
         review = review.model_copy(update={"missing": gaps})
         save_review(store, review)
-    cited = {place.path for finding in review.findings for place in (finding, *finding.flow)}
+    cited = {finding.path for finding in review.findings}
+    cited |= {step.path for finding in review.findings for step in finding.flow}
     save_snapshot(store, scan_id, part_of(snapshot, sorted(cited & snapshot.by_path.keys())))
     save_scan(store, scan_id, find_scan(store, scan_id).model_copy(update={"units": reports}))
     return ScanReview(**dict(review), units=reports)

@@ -21,8 +21,9 @@ WAITING = "the scan has not reached its unit"
 
 def part_of(snapshot: Snapshot, paths: Sequence[str]) -> Snapshot:
     files = [snapshot.by_path[path] for path in paths]
+    # Not a copy, which would carry the whole snapshot's index of files along.
     kept = {name: getattr(snapshot, name) for name in Snapshot.model_fields}
-    return Snapshot.model_construct(**kept | {"files": files, "skipped": []})
+    return Snapshot.model_validate(kept | {"files": files, "skipped": []})
 
 
 @dataclass

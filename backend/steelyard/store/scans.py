@@ -49,7 +49,9 @@ def close_run(store: Store, run: str) -> None:
 def announce_done(store: Store, run: str, digest: str) -> None:
     key = store.key("scan-run", run, "done")
     with store.redis.pipeline() as transaction:
-        transaction.rpush(key, digest).expire(key, store.settings.retention_seconds).execute()
+        transaction.rpush(key, digest)
+        transaction.expire(key, store.settings.retention_seconds)
+        transaction.execute()
 
 
 def next_done(store: Store, run: str) -> str | None:

@@ -19,6 +19,7 @@ from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
 from steelyard.workspace.source_files import is_text, refuse_content, require_files
 from steelyard.workspace.support import support_paths
 
+MOST_FILES = 5_000
 _MOST_PATH_LENGTH = 1_024
 _MOST_NAME_BYTES = 255
 
@@ -33,8 +34,8 @@ def from_texts(
     texts: Sequence[SentText], settings: Settings, *, repo: str | None = None
 ) -> Snapshot:
     """A lone text is always reviewed. Several are filtered, as a folder is."""
-    if len(texts) > (most := settings.server.max_files):
-        raise TooLargeError(f"{len(texts):,} files were sent; the limit is {most:,}.")
+    if len(texts) > MOST_FILES:
+        raise TooLargeError(f"{len(texts):,} files were sent; the limit is {MOST_FILES:,}.")
     if not any(text.content.strip("\ufeff \t\r\n\f") for text in texts):
         raise UsageError("There is no code to review.")
     sources = _by_path([_as_source(text, named=len(texts) == 1) for text in texts])

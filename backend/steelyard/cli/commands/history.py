@@ -21,20 +21,11 @@ def list_(
     """List earlier reviews, newest first."""
     import json
 
-    from steelyard.cli.history import reviews_here
+    from steelyard.cli.history import History
     from steelyard.reports.plain_text import table
-    from steelyard.store.connection import open_store
-    from steelyard.store.reviews import list_reviews
-    from steelyard.workspace.repository import find_root
 
-    root = find_root()
-    settings = options.settings_for(root, env_file=env_file)
-    store = open_store(settings)
-    headers = (
-        list_reviews(store, None, limit)
-        if everywhere
-        else reviews_here(store, settings, root, limit)
-    )
+    history = History(env_file, server)
+    headers = history.archive.list_reviews(None, limit) if everywhere else history.here(limit)
     rows = [
         (
             *(header.id, f"{header.created_at.astimezone():%Y-%m-%d %H:%M}", header.status),
@@ -68,15 +59,10 @@ def show(
     server: options.Server = None,
 ) -> None:
     """Show an earlier review again, with today's verdicts."""
-    from steelyard.cli.history import bring_back, narrow_to_unit, review_of_finding, sources_of
+    from steelyard.cli.history import History, narrow_to_unit
     from steelyard.cli.output import Output
-    from steelyard.store.connection import open_store
-    from steelyard.workspace.repository import find_root
 
-    root = find_root()
-    settings = options.settings_for(root, env_file=env_file)
-    store = open_store(settings)
-    one_finding = review_of_finding(store, key) if key else None
-    output = Output(formats or [], outputs or [], folded=folded or one_finding is not None)
-    review = one_finding or bring_back(store, settings, root, key)
-    output.report(narrow_to_unit(review, unit) if unit else review, sources_of(store, review))
+    history = History(env_file, server)
+    review = history.review_or_finding(key)
+    output = Output(formats or [], outputs or [], folded=folded or key not in (None, review.id))
+    output.report(narrow_to_unit(review, unit) if unit else review, history.sources(review))

@@ -26,24 +26,20 @@ def triage(
     ] = None,
     folded: Annotated[bool, flag("--folded", "Go through folded findings too.")] = False,
     env_file: options.EnvFile = None,
+    server: options.Server = None,
 ) -> None:
     """Accept or reject findings, one key each, then fix the accepted ones."""
-    from steelyard.cli.commands.fix import fix
-    from steelyard.cli.history import bring_back, sources_of
+    from steelyard.cli.history import History
     from steelyard.cli.triage_session import Triage, read_key
-    from steelyard.learning.catch_up import catch_up
     from steelyard.reports.plain_text import counted
-    from steelyard.store.connection import open_store
-    from steelyard.workspace.repository import find_root
 
-    root = find_root()
-    settings = options.settings_for(root, env_file=env_file)
-    store = open_store(settings)
-    review = bring_back(store, settings, root, review_id)
-    Triage(store, review, sources_of(store, review), folded=folded).run()
-    catch_up(store, settings)
-    findings = bring_back(store, settings, root, review.id).findings
-    if accepted := sum(finding.verdict == "accepted" for finding in findings):
+    history = History(env_file, server)
+    review = history.review(review_id)
+    Triage(history.archive, review, history.sources(review), folded=folded).run()
+    accepted = sum(finding.verdict == "accepted" for finding in history.review(review.id).findings)
+    if accepted and not server:
+        from steelyard.cli.commands.fix import fix
+
         typer.echo(
             f"Make a patch for {counted(accepted, 'accepted finding')} now? [y/N] ", nl=False
         )
