@@ -65,8 +65,18 @@ set_up() {
   once page frontend docs/openapi.json -- build_page
 }
 
+# The stand-in GitHub is held to it. Only this file is unpacked: the whole package is 400 MB.
+fetch_github_description() {
+  step "Fetching GitHub's API description"
+  local archive
+  archive=".venv/$(npm pack --silent --pack-destination .venv @octokit/openapi@24.0.0)"
+  tar -xzOf "$archive" package/generated/api.github.com.json >.venv/github-api.json
+  rm "$archive"
+}
+
 set_up_for_tests() {
   set_up
+  once github-description dev.sh -- fetch_github_description
   python -c 'from steelyard.store.program import find_program; find_program()'
   command -v chromium >/dev/null && return
   step "Installing Chromium"

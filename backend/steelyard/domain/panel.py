@@ -4,7 +4,7 @@ from typing import Literal
 
 from steelyard.domain.findings import RaisedFinding
 from steelyard.domain.record import Record
-from steelyard.domain.sources import SkippedFile
+from steelyard.domain.sources import SkippedFile, Symbol
 
 SPECIALISTS = (
     "security",
@@ -47,6 +47,7 @@ class Contribution(Record):
     raised: list[RaisedFinding] = []
     reviewers: list[ReviewerReport] = []
     skipped: list[SkippedFile] = []
+    symbols: dict[str, list[Symbol]] = {}  # by path, where known already: it saves a parse
 
 
 class Briefing(Record):

@@ -40,6 +40,7 @@ class ReviewHeader(Record):
     origin: Origin
     title: str
     root: Path | None = None
+    commit: str | None = None  # a pull request's head
     created_at: datetime
     status: Literal["running", "complete", "incomplete"]
     score: int | None = None

@@ -4,6 +4,7 @@ import hashlib
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from steelyard.domain.record import Record
 
@@ -43,6 +44,15 @@ class SourceFile(Record):
         )
 
 
+class Symbol(NamedTuple):
+    """A definition in a file."""
+
+    name: str  # dotted
+    line: int
+    end_line: int
+    signature: str
+
+
 class SkippedFile(Record):
     path: str
     reason: str
@@ -56,6 +66,7 @@ class Snapshot(Record):
     origin: Origin
     title: str  # what was asked for, as a history lists it
     root: Path | None = None  # the tree on this machine, if there is one
+    commit: str | None = None  # a pull request's head
     files: list[SourceFile]
     skipped: list[SkippedFile] = []
     # The texts, by path, of guideline files and tool settings. They are read, not reviewed.

@@ -1,7 +1,27 @@
 """Pull requests on GitHub."""
 
+from pydantic import Field
+
 from steelyard.domain.settings.section import Section
 
 
 class GitHubSettings(Section):
     """Pull requests on GitHub."""
+
+    max_comments: int = Field(
+        default=10, ge=0, le=50, description="How many of the best findings get an inline comment."
+    )
+    webhook_posts: bool = Field(
+        default=False, description="Post the reviews that the webhook starts, as `--post` does."
+    )
+    sync_minutes: float = Field(
+        default=10, gt=0, description="How often a server collects verdicts from pull requests."
+    )
+    sync_pulls: int = Field(
+        default=20,
+        gt=0,
+        description="How many of a repository's latest pull requests `steelyard sync` reads.",
+    )
+    longest_wait_seconds: float = Field(
+        default=120, ge=0, description="A rate limit that lasts longer is reported, not waited for."
+    )

@@ -1,0 +1,50 @@
+"""`steelyard sync`: verdicts from pull requests."""
+
+from typing import Annotated
+
+import typer
+
+from steelyard.cli.options import EnvFile, ExitCode, say
+
+app = typer.Typer()
+
+
+@app.command()
+def sync(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[TARGET]...",
+            help="A pull request, or OWNER/REPO for its latest ones. "
+            "By default, the open ones that this store has posted on.",
+        ),
+    ] = None,
+    env_file: EnvFile = None,
+) -> None:
+    """Learn from the reactions, replies and applied suggestions on pull requests.
+
+    \b
+    Examples:
+      steelyard sync
+      steelyard sync OWNER/REPO
+    """
+    from steelyard.config.loading import load_settings
+    from steelyard.domain.settings import Settings
+    from steelyard.pulls.sync import sync_all
+    from steelyard.reports.plain_text import counted
+    from steelyard.store.connection import open_store
+
+    def configure(text: str | None) -> Settings:
+        return load_settings(env_file=env_file, repository_config=text)
+
+    report = sync_all(open_store(configure(None)), configure, targets or ())
+    typer.echo(
+        f"Read {counted(report.pulls, 'pull request')}: {counted(report.verdicts, 'new verdict')}, "
+        f"{report.undone:,} undone, {counted(report.addressed, 'finding')} addressed by a merge."
+    )
+    for failure in report.failures:
+        say(f"Not synced: {failure}")
+    if report.failures:
+        raise typer.Exit(ExitCode.INCOMPLETE)
+    if not (report.pulls or targets):
+        say("Nothing open was posted from here. `steelyard sync OWNER/REPO` searches a repository.")

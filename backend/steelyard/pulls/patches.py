@@ -1,0 +1,46 @@
+"""What a file's patch tells: the lines that it changes, and where a comment may stand."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from unidiff import PatchSet, UnidiffParseError
+
+
+class Patch(NamedTuple):
+    hunks: list[range]  # the new file's lines that the forge shows
+    added: list[int]
+    before: str  # the hunks' old and new lines, each between line feeds
+    after: str
+
+    def shows(self, line: int, end_line: int) -> bool:
+        return any(line in hunk and end_line in hunk for hunk in self.hunks)
+
+    @property
+    def changed(self) -> list[tuple[int, int]]:
+        added = set(self.added)
+        firsts = [line for line in self.added if line - 1 not in added]
+        lasts = [line for line in self.added if line + 1 not in added]
+        return list(zip(firsts, lasts, strict=True))
+
+
+def parse_patch(text: str | None) -> Patch | None:
+    """None if it is missing or cut short."""
+    if not text:
+        return None
+    # Split here, since only a line feed ends a line for git.
+    lines = [f"{line}\n" for line in ("--- a", "+++ b", *text.removesuffix("\n").split("\n"))]
+    try:
+        hunks = [hunk for file in PatchSet(lines) for hunk in file]
+    except UnidiffParseError:
+        return None
+    body = [line for hunk in hunks for line in hunk]
+    return Patch(
+        hunks=[range(h.target_start, h.target_start + h.target_length) for h in hunks],
+        added=[line.target_line_no or 0 for line in body if line.is_added],
+        before=_text(line.value for line in body if line.source_line_no),
+        after=_text(line.value for line in body if line.target_line_no),
+    )
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "".join(["\n", *lines]).replace("\r\n", "\n")

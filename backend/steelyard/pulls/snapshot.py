@@ -1,0 +1,137 @@
+"""A pull request's snapshot: its code from the head, and all that steers a review from the base."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from typing import TypeVar
+
+from steelyard.config.files import REPOSITORY_FILE
+from steelyard.domain.errors import TooLargeError
+from steelyard.domain.guidance import GUIDELINE_FILES
+from steelyard.domain.pulls import ChangedFile, PullRequest, Tree
+from steelyard.domain.settings import Settings
+from steelyard.domain.sources import Origin, SkippedFile, Snapshot, SourceFile
+from steelyard.forges.forge import AbsentError, Forge, ForgeError
+from steelyard.pulls.patches import parse_patch
+from steelyard.workspace.comparison import narrow
+from steelyard.workspace.encoding import EncodingError, decode
+from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
+from steelyard.workspace.repository import normalise_remote
+from steelyard.workspace.source_files import read_source, size_reason, unread
+from steelyard.workspace.support import support_paths
+
+# More would run into GitHub's secondary rate limit.
+_REQUESTS_AT_ONCE = 6
+_LARGEST_SETTINGS = 1_000_000
+_USUAL_PATHS = (IGNORE_FILE, "pyproject.toml", "ruff.toml", ".ruff.toml", *GUIDELINE_FILES)
+
+# Gives the settings, with the text of the base branch's .steelyard.yml once that is known.
+Configure = Callable[[str | None], Settings]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def repo_of(pull: PullRequest, settings: Settings) -> str:
+    return settings.repo or normalise_remote(pull.project_url) or pull.reference.project
+
+
+def base_settings(forge: Forge, pull: PullRequest, configure: Configure) -> Settings:
+    content = _base_file(forge, pull, REPOSITORY_FILE)
+    return configure(None if content is None else decode(content))
+
+
+def take_snapshot(
+    forge: Forge, pull: PullRequest, changes: Sequence[ChangedFile], settings: Settings
+) -> Snapshot:
+    head, base = _each(lambda commit: _tree(forge, pull, commit), (pull.head, pull.base))
+    base_paths: Collection[str] = base.paths if base else _USUAL_PATHS
+    ignore_paths = [path for path in base_paths if path.rpartition("/")[2] == IGNORE_FILE]
+    path_filter = PathFilter(
+        settings.review, _base_files(forge, pull, ignore_paths), base.paths if base else ()
+    )
+    present = [change for change in changes if change.status != "removed"]
+    left_out = {change.path: path_filter.skip(change.path) for change in present}
+    reader = _HeadReader(forge, pull, settings, head.links if head else frozenset())
+    read = _each(reader.read, [change for change in present if not left_out[change.path]])
+    files = [file for file in read if isinstance(file, SourceFile)]
+    skipped = [file for file in (*left_out.values(), *read) if isinstance(file, SkippedFile)]
+    if (unlisted := pull.changed_files - len(changes)) > 0:
+        reason = f"GitHub lists only {len(changes):,} of the {pull.changed_files:,} changed files"
+        skipped.append(SkippedFile(path=f"({unlisted:,} more files)", reason=reason, missed=True))
+    support = {}
+    wanted = support_paths((file.path for file in files), base_paths)
+    for path, content in _base_files(forge, pull, wanted).items():
+        with suppress(EncodingError):
+            support[path] = decode(content)
+    return Snapshot(
+        repo=repo_of(pull, settings),
+        origin=Origin.PULL_REQUEST,
+        title=str(pull.reference),
+        commit=pull.head,
+        files=files,
+        skipped=list({file.path: file for file in skipped}.values()),
+        support=support,
+        tree_paths=head.paths if head else None,
+        renames={change.path: change.previous_path for change in changes if change.previous_path},
+    )
+
+
+class _HeadReader:
+    def __init__(self, forge: Forge, pull: PullRequest, settings: Settings, links: frozenset[str]):
+        self._forge, self._pull, self._settings, self._links = forge, pull, settings, links
+
+    def read(self, change: ChangedFile) -> SourceFile | SkippedFile:
+        try:
+            file = self._source(self._pull.head, change.path)
+            if isinstance(file, SkippedFile) or change.status == "added":
+                return file
+            patch = parse_patch(change.patch)
+            if patch and len(patch.added) == change.additions:
+                if not patch.added:
+                    return SkippedFile(path=file.path, reason="no line was added or changed")
+                return file.model_copy(update={"changed": patch.changed})
+            before = self._source(self._merge_base, change.previous_path or change.path)
+        except ForgeError as error:
+            return SkippedFile(path=change.path, reason=str(error), missed=True)
+        return narrow(file, before.text if isinstance(before, SourceFile) else None)
+
+    @cached_property
+    def _merge_base(self) -> str:
+        return self._forge.merge_base(self._pull)
+
+    def _source(self, commit: str, path: str) -> SourceFile | SkippedFile:
+        limit = self._settings.review.max_file_bytes
+        try:
+            data = (
+                None if path in self._links else self._forge.read(self._pull, commit, path, limit)
+            )
+        except TooLargeError:
+            return unread(path, size_reason(self._settings))
+        if data is None:
+            return SkippedFile(path=path, reason="a symbolic link or a submodule")
+        return read_source(path, data, self._settings)
+
+
+def _tree(forge: Forge, pull: PullRequest, commit: str) -> Tree | None:
+    try:
+        return forge.tree(pull, commit)
+    except AbsentError:
+        return None
+
+
+def _base_file(forge: Forge, pull: PullRequest, path: str) -> bytes | None:
+    try:
+        return forge.read(pull, pull.base, path, _LARGEST_SETTINGS)
+    except (AbsentError, TooLargeError):
+        return None
+
+
+def _base_files(forge: Forge, pull: PullRequest, paths: Sequence[str]) -> dict[str, bytes]:
+    contents = _each(lambda path: _base_file(forge, pull, path), paths)
+    return {path: data for path, data in zip(paths, contents, strict=True) if data is not None}
+
+
+def _each(request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(request, items))

@@ -1,0 +1,64 @@
+"""Accounts for every file and reviewer, so that a partial review never looks clean."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from steelyard.domain.findings import Finding, Severity
+from steelyard.domain.panel import ReviewerReport, Usage
+from steelyard.domain.reviews import FileReport
+from steelyard.domain.sources import SkippedFile, Snapshot
+
+_STATUSES_BY_PRECEDENCE = ("failed", "ok", "skipped")
+_MOST_NAMED_FILES = 20
+
+
+def join_reports(reports: Iterable[ReviewerReport]) -> list[ReviewerReport]:
+    """One report a reviewer, though a specialist works both by rules and by model."""
+    by_name: defaultdict[str, list[ReviewerReport]] = defaultdict(list)
+    for report in reports:
+        by_name[report.name].append(report)
+    return [
+        ReviewerReport(
+            name=name,
+            status=min((part.status for part in parts), key=_STATUSES_BY_PRECEDENCE.index),
+            error=_joined(part.error for part in parts),
+            note=_joined(part.note for part in parts),
+            usage=sum((part.usage for part in parts), Usage()),
+        )
+        for name, parts in by_name.items()
+    ]
+
+
+def report_files(
+    snapshot: Snapshot, skipped: Iterable[SkippedFile], unsent: Iterable[SkippedFile]
+) -> list[FileReport]:
+    """`unsent` files were read by the rules but by no model, by design or not."""
+    reports = {path: FileReport(path=path, status="reviewed") for path in snapshot.by_path}
+    for file in unsent:
+        reports[file.path] = FileReport(
+            path=file.path, status="skipped" if file.missed else "reviewed", reason=file.reason
+        )
+    for file in skipped:
+        reports[file.path] = FileReport(path=file.path, status="skipped", reason=file.reason)
+    return [reports[path] for path in sorted(reports)]
+
+
+def list_missing(reports: Sequence[ReviewerReport], skipped: Iterable[SkippedFile]) -> list[str]:
+    by_error: defaultdict[str | None, list[str]] = defaultdict(list)
+    for report in reports:
+        if report.status == "failed":
+            by_error[report.error].append(report.name)
+    missing = [f"{', '.join(names)} failed: {error}" for error, names in by_error.items()]
+    missed = list({file.path: file for file in skipped if file.missed}.values())
+    missing += [f"{f.path} was not reviewed: {f.reason}" for f in missed[:_MOST_NAMED_FILES]]
+    if len(missed) > _MOST_NAMED_FILES:
+        missing.append(f"{len(missed) - _MOST_NAMED_FILES:,} more files were not reviewed.")
+    return missing
+
+
+def count_shown(findings: Iterable[Finding]) -> dict[Severity, int]:
+    return dict(Counter(finding.severity for finding in findings if not finding.folded))
+
+
+def _joined(texts: Iterable[str | None]) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, texts))) or None

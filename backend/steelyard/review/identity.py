@@ -1,0 +1,103 @@
+"""Makes a finding of each merged problem, with an id that lasts as long as its code does."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from steelyard.domain.findings import Finding, RaisedFinding, Vote
+from steelyard.domain.sources import PASTED_REPO, Snapshot, SourceFile, Symbol
+from steelyard.review.redaction import Redactor
+from steelyard.syntax.symbols import symbols_of
+
+_ID_DIGITS = 12
+_STANCES_BY_PRECEDENCE = ("upheld", "unsure", "disproved")
+
+Merged = Sequence[RaisedFinding]
+
+
+def identify(
+    snapshot: Snapshot,
+    problems: Sequence[Merged],
+    first_paths: Mapping[str, str] | None = None,
+    symbols: Mapping[str, list[Symbol]] | None = None,
+) -> list[Finding]:
+    """Each problem's leading finding comes first in it. No secret is left in the result."""
+    by_path: defaultdict[str, list[Merged]] = defaultdict(list)
+    for problem in sorted(problems, key=_place):
+        by_path[problem[0].path].append(problem)
+    taken: Counter[tuple[object, ...]] = Counter()
+    findings = []
+    for path, in_file in by_path.items():
+        file = snapshot.by_path[path]
+        # Two pastes have nothing to do with each other, though both are called the same.
+        scope = file.digest if snapshot.repo == PASTED_REPO else snapshot.repo
+        outline = symbols[path] if symbols and path in symbols else symbols_of(file)
+        redactor = Redactor(file)
+        for problem, symbol, code, occurrence in _anchors(file, outline, in_file):
+            first_path = (first_paths or {}).get(path, path)
+            traits = (scope, first_path, problem[0].category, symbol, code, occurrence)
+            # One line may hold the same kind of problem twice.
+            taken[traits] += 1
+            identity = "\0".join(map(str, (*traits, taken[traits])))
+            key = hashlib.sha256(identity.encode()).hexdigest()[:_ID_DIGITS]
+            findings.append(_finding(problem, key, symbol, redactor))
+    return findings
+
+
+def _place(problem: Merged) -> tuple[str, int, int, str]:
+    return problem[0].path, problem[0].line, problem[0].column, problem[0].message
+
+
+def _anchors(
+    file: SourceFile, outline: Sequence[Symbol], problems: Sequence[Merged]
+) -> Iterator[tuple[Merged, str, str, int]]:
+    """Each problem's definition, its line of code, and how often that line came before in it."""
+    owners = [""] * len(file.lines)
+    for symbol in outline:
+        first, last = symbol.line - 1, min(symbol.end_line, len(owners))
+        owners[first:last] = [symbol.name] * (last - first)
+    # Spacing is left out, so that indenting or formatting a line changes nothing.
+    anchors = list(zip(owners, ("".join(line.split()) for line in file.lines), strict=True))
+    earlier: Counter[tuple[str, str]] = Counter()
+    counted = 0
+    for problem in problems:
+        index = min(max(problem[0].line, 1), len(anchors)) - 1
+        earlier.update(anchors[counted:index])
+        counted = index
+        yield problem, *anchors[index], earlier[anchors[index]]
+
+
+def _finding(problem: Merged, key: str, symbol: str, redactor: Redactor) -> Finding:
+    lead = problem[0]
+    line = max(lead.line, 1)
+    end_line = max(lead.end_line, line)
+    opinions = [raised.critic for raised in problem if raised.critic]
+    critic = min(opinions, key=lambda o: _STANCES_BY_PRECEDENCE.index(o.stance), default=None)
+    votes = {(raised.reviewer, raised.source, raised.rule): raised for raised in reversed(problem)}
+    return Finding(
+        id=key,
+        path=lead.path,
+        line=line,
+        end_line=end_line,
+        column=lead.column,
+        symbol=symbol,
+        reviewer=lead.reviewer,
+        reviewers=list(dict.fromkeys(raised.reviewer for raised in problem)),
+        votes=[
+            Vote(reviewer=r.reviewer, source=r.source, rule=r.rule, confidence=r.confidence)
+            for r in problem
+            if votes[r.reviewer, r.source, r.rule] is r
+        ],
+        rule=lead.rule,
+        category=lead.category,
+        cwe=next((raised.cwe for raised in problem if raised.cwe), None),
+        severity=lead.severity,
+        message=redactor.prose(lead.message),
+        explanation=redactor.prose(lead.explanation),
+        snippet=redactor.snippet(line, end_line),
+        fix=next((r.fix for r in problem if r.fix and redactor.is_safe(r.fix)), None),
+        flow=[step.model_copy(update={"note": redactor.prose(step.note)}) for step in lead.flow],
+        citations=list(dict.fromkeys(cited for raised in problem for cited in raised.citations)),
+        critic=critic and critic.model_copy(update={"reason": redactor.prose(critic.reason)}),
+        doubt=lead.doubt,
+    )

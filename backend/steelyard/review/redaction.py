@@ -1,0 +1,40 @@
+"""Keeps a file's secrets out of what is said about it."""
+
+from functools import lru_cache
+
+from steelyard.domain.findings import Fix
+from steelyard.domain.sources import SourceFile
+from steelyard.syntax.secrets import MASK, find_secrets, is_key_file, mask_secrets
+
+_MOST_SNIPPET_LINES = 20
+_LONGEST_SNIPPET_LINE = 1_000
+# A shorter value, such as "admin", is too likely to be an ordinary word of the sentence.
+_SHORTEST_SOUGHT = 6
+
+# A rule says the same words at every place.
+_mask_prose = lru_cache(maxsize=4_096)(mask_secrets)
+
+
+class Redactor:
+    def __init__(self, file: SourceFile) -> None:
+        secrets = find_secrets(file.text)
+        values = {file.text[secret.start : secret.end] for secret in secrets}
+        self._values = sorted((v for v in values if len(v) >= _SHORTEST_SOUGHT), key=len)[::-1]
+        # The whole file is masked, since an excerpt may cut a key off from what marks it as one.
+        self._lines = mask_secrets(file.text).split("\n") if secrets else file.lines
+        self._quotable = not is_key_file(file.path)
+
+    def prose(self, text: str) -> str:
+        for value in self._values:
+            text = text.replace(value, MASK)
+        return _mask_prose(text)
+
+    def snippet(self, line: int, end_line: int) -> str:
+        if not self._quotable:
+            return MASK
+        quoted = self._lines[line - 1 : min(end_line, line - 1 + _MOST_SNIPPET_LINES)]
+        return "\n".join(text[:_LONGEST_SNIPPET_LINE] for text in quoted)
+
+    def is_safe(self, fix: Fix) -> bool:
+        """A fix that repeats a secret cannot be shown, and masked it would break the code."""
+        return self._quotable and self.prose(fix.replacement) == fix.replacement

@@ -1,0 +1,81 @@
+"""The pull requests that we have posted on, and what has been collected from each."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from redis.exceptions import LockError
+
+from steelyard.domain.errors import ConflictError
+from steelyard.domain.verdicts import Verdict
+from steelyard.store.connection import Store
+
+_LONGEST_TURN_SECONDS = 300
+# GitHub can redeliver for three days.
+_DELIVERY_SECONDS = 4 * 86_400
+
+
+def watch(store: Store, reference: str) -> None:
+    store.redis.zadd(store.key("pulls"), {reference: time.time()})
+
+
+def unwatch(store: Store, reference: str) -> None:
+    store.redis.zrem(store.key("pulls"), reference)
+
+
+def watched(store: Store) -> list[str]:
+    """Newest first. One that we have not posted on for the retention time is let go."""
+    key = store.key("pulls")
+    store.redis.zremrangebyscore(key, 0, time.time() - store.settings.retention_seconds)
+    return [str(reference) for reference in store.redis.zrevrange(key, 0, -1)]
+
+
+def collected_verdicts(store: Store, reference: str) -> dict[tuple[str, str], Verdict]:
+    """By finding and person, so that a reaction which is gone can be undone."""
+    stored = store.redis.hgetall(store.key("pull-verdicts", reference))
+    verdicts = {str(key): Verdict.model_validate_json(value) for key, value in stored.items()}
+    return {(key.partition(" ")[0], verdict.person): verdict for key, verdict in verdicts.items()}
+
+
+def note_verdict(store: Store, reference: str, finding_id: str, verdict: Verdict) -> None:
+    key = store.key("pull-verdicts", reference)
+    store.redis.hset(key, f"{finding_id} {verdict.person}", verdict.model_dump_json())
+
+
+def forget_verdict(store: Store, reference: str, finding_id: str, person: str) -> None:
+    store.redis.hdel(store.key("pull-verdicts", reference), f"{finding_id} {person}")
+
+
+def is_settled(store: Store, reference: str) -> bool:
+    """Whether what the merge did to the findings has been recorded."""
+    return bool(store.redis.sismember(store.key("pulls-settled"), reference))
+
+
+def settle(store: Store, reference: str) -> None:
+    store.redis.sadd(store.key("pulls-settled"), reference)
+
+
+@contextmanager
+def turn_at(store: Store, reference: str) -> Iterator[None]:
+    """Two who looked at a pull request at once would both post what neither saw there."""
+    lock = store.redis.lock(store.key("pull-turn", reference), timeout=_LONGEST_TURN_SECONDS)
+    if not lock.acquire(blocking_timeout=_LONGEST_TURN_SECONDS + 5):
+        raise ConflictError(f"Others keep working on {reference}. Try again.")
+    try:
+        yield
+    finally:
+        with suppress(LockError):
+            lock.release()
+
+
+@contextmanager
+def first_delivery(store: Store, delivery_id: str) -> Iterator[bool]:
+    """A delivery whose handling fails counts as never seen, so that it can be sent again."""
+    key = store.key("delivery", delivery_id)
+    first = bool(store.redis.set(key, 1, nx=True, ex=_DELIVERY_SECONDS))
+    try:
+        yield first
+    except BaseException:
+        if first:
+            store.redis.delete(key)
+        raise
