@@ -40,10 +40,10 @@ class ActivityPage(Record):
 
 class Acceptance(Record):
     name: str
-    accepted: int
-    rejected: int
-    wrong: int  # of the rejected
-    unwanted: int
+    accepted: int = 0
+    rejected: int = 0
+    wrong: int = 0  # of the rejected
+    unwanted: int = 0
 
 
 class ReviewerTrust(Acceptance):

@@ -79,7 +79,7 @@ class LogEntry(Record):
 
     kind: Literal["verdict", "undo", "fix", "addressed", "control", "lesson"]
     at: datetime
-    repo: str | None
+    repo: str | None = None
     person: str
     replaces: list[int] = []  # the positions of the entries that this one takes back
     finding_ids: list[str] = []  # more than one for a group

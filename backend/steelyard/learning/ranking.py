@@ -1,0 +1,48 @@
+"""What a review takes from trust: its findings' order and folds, and the models' briefing."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from steelyard.domain.findings import Finding
+from steelyard.domain.panel import Briefing
+from steelyard.domain.settings import Settings
+from steelyard.learning.catch_up import catch_up, read_trust
+from steelyard.store.connection import Store
+from steelyard.store.verdict_log import standing_verdicts
+from steelyard.trust.figures import acceptance_in
+from steelyard.trust.folding import rank_findings, with_verdict
+from steelyard.trust.guidance import controls_in, lessons_in
+
+_LESSONS_TOLD = 12
+_REJECTS_TO_GIVE_UP = 10
+
+
+def rank(store: Store, settings: Settings, repo: str, findings: Sequence[Finding]) -> list[Finding]:
+    """Best first, under every verdict given so far."""
+    catch_up(store, settings)
+    trust = read_trust(store, settings)
+    verdicts = standing_verdicts(store, repo, [finding.id for finding in findings])
+    return rank_findings(trust.ledger, trust.policy, trust.settings, repo, findings, verdicts)
+
+
+def with_verdicts(store: Store, repo: str, findings: Sequence[Finding]) -> list[Finding]:
+    """The findings of a stored review, in the same order, under today's verdicts."""
+    verdicts = standing_verdicts(store, repo, [finding.id for finding in findings])
+    return [with_verdict(finding, verdicts.get(finding.id)) for finding in findings]
+
+
+def briefing_for(store: Store, settings: Settings, repo: str) -> Briefing:
+    catch_up(store, settings)
+    ledger = read_trust(store, settings).ledger
+    told: defaultdict[str, list[str]] = defaultdict(list)
+    for lesson in lessons_in(ledger, repo):
+        for reviewer in lesson.reviewers:
+            told[reviewer].append(f"{lesson.rule}: {lesson.text}")
+    actions = {c.name: c.action for c in controls_in(ledger, repo) if c.target == "reviewer"}
+    shunned = {name for name, action in actions.items() if action == "mute"} | {
+        row.name
+        for row in acceptance_in(ledger, repo, "reviewers")
+        if not row.accepted and row.rejected >= _REJECTS_TO_GIVE_UP and row.name not in actions
+    }
+    lessons = {name: list(dict.fromkeys(texts))[:_LESSONS_TOLD] for name, texts in told.items()}
+    return Briefing(lessons=lessons, always_rejected=frozenset(shunned))

@@ -1,0 +1,93 @@
+"""Verdicts, undos and outcomes: each is stored before it is answered, and learned later."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from steelyard.domain.findings import Finding
+from steelyard.domain.verdicts import LOCAL_PERSON, LogEntry, Outcome, Receipt, Verdict
+from steelyard.store.connection import Store
+from steelyard.store.reviews import load_review
+from steelyard.store.verdict_log import Statement, log_statement, log_statement_async
+
+if TYPE_CHECKING:
+    from redis.asyncio import Redis as AsyncRedis
+
+
+def give_verdict(
+    store: Store, review_id: str, finding_id: str, verdict: Verdict, *, group: bool = False
+) -> Receipt:
+    covered = _group_of(store, review_id, finding_id) if group else [finding_id]
+    return log_statement(store, Statement(_entry_of(verdict), covered, review_id))
+
+
+async def give_verdict_async(
+    store: Store, client: "AsyncRedis", review_id: str, finding_id: str, verdict: Verdict
+) -> Receipt:
+    statement = Statement(_entry_of(verdict), [finding_id], review_id)
+    return await log_statement_async(store, client, statement)
+
+
+def give_verdict_on(
+    store: Store, repo: str, findings: Sequence[Finding], verdict: Verdict
+) -> Receipt:
+    """Several findings are a group: all take the verdict, and it teaches as one."""
+    covered = list(dict.fromkeys(finding.id for finding in findings))
+    return log_statement(store, Statement(_entry_of(verdict, repo), covered, finding=findings[0]))
+
+
+def undo_verdict(
+    store: Store,
+    review_id: str,
+    finding_id: str,
+    person: str = LOCAL_PERSON,
+    *,
+    group: bool = False,
+) -> Receipt:
+    covered = _group_of(store, review_id, finding_id) if group else [finding_id]
+    entry = LogEntry(kind="undo", at=datetime.now(UTC), person=person)
+    return log_statement(store, Statement(entry, covered, review_id))
+
+
+def undo_verdict_on(
+    store: Store, repo: str, finding_ids: Sequence[str], person: str = LOCAL_PERSON
+) -> Receipt:
+    entry = LogEntry(kind="undo", at=datetime.now(UTC), repo=repo, person=person)
+    return log_statement(store, Statement(entry, list(dict.fromkeys(finding_ids))))
+
+
+def record_outcome(
+    store: Store, repo: str, finding: Finding, outcome: Outcome, *, good: bool
+) -> Receipt:
+    """Weaker evidence than a verdict. Of each kind, only the latest for a finding counts."""
+    entry = LogEntry(kind=outcome, at=datetime.now(UTC), repo=repo, person=outcome, accepted=good)
+    return log_statement(store, Statement(entry, [finding.id], finding=finding))
+
+
+def _entry_of(verdict: Verdict, repo: str | None = None) -> LogEntry:
+    return LogEntry(
+        kind="verdict",
+        at=datetime.now(UTC),
+        repo=repo,
+        person=verdict.person,
+        accepted=verdict.accepted,
+        reason=None if verdict.accepted else verdict.reason,
+        note=masked_note(verdict.note),
+        rating=verdict.rating,
+    )
+
+
+def masked_note(note: str | None) -> str | None:
+    """A note is kept for good and may reach a model, so no secret stays in it."""
+    if not note or note.isspace():
+        return None
+    from steelyard.syntax.secrets import mask_secrets
+
+    return mask_secrets(note.strip())
+
+
+def _group_of(store: Store, review_id: str, finding_id: str) -> list[str]:
+    findings = load_review(store, review_id).findings
+    group = next((finding.group for finding in findings if finding.id == finding_id), None)
+    others = (f.id for f in findings if group and f.group == group and f.id != finding_id)
+    return [finding_id, *others]

@@ -1,0 +1,75 @@
+-- Stores one verdict, undo or outcome, unless it repeats what stands. It is all or nothing:
+-- everything that can fail comes before the first write.
+--
+-- KEYS: the log; the start of each repository's keys; for a click, the review's header and findings
+-- ARGV: the entry; the finding, unless a review has it or this is an undo; the findings' ids
+local entry = cjson.decode(ARGV[1])
+local ids = cjson.decode(ARGV[3])
+local finding = ARGV[2]
+if KEYS[3] then
+  local header = redis.call('GET', KEYS[3])
+  if not header then return {'no review'} end
+  finding = redis.call('HGET', KEYS[4], ids[1])
+  if not finding then return {'no finding'} end
+  entry.repo = cjson.decode(header).repo
+end
+
+local function present(value)
+  if value ~= cjson.null then return value end
+end
+
+-- The log outlives the source, so quoted lines are kept only as digests.
+local function traits_of(full)
+  local traits = {stance = present(full.critic) and full.critic.stance or nil}
+  for name in ('id path line symbol reviewer rule category severity message votes score'):gmatch('%S+') do
+    traits[name] = full[name]
+  end
+  traits.folded = full.folded or nil
+  local marks = {}
+  for line in full.snippet:gmatch('[^\n]+') do
+    line = line:gsub('[ \t\r\f\v]', '')
+    if #line > 3 and #marks < 20 then marks[#marks + 1] = redis.sha1hex(line):sub(1, 8) end
+  end
+  traits.marks = marks[1] and marks or nil
+  return traits
+end
+
+local undoing = entry.kind == 'undo'
+local by_person = undoing or entry.kind == 'verdict'
+local standing_key = KEYS[2] .. (by_person and ':verdicts:' or ':outcomes:') .. entry.repo
+local remarks = ''
+if entry.reason or entry.note or entry.rating then
+  remarks = redis.sha1hex(cjson.encode({entry.reason or '', entry.note or '', entry.rating or 0})):sub(1, 8)
+end
+
+-- For each finding, what each person holds: {accepted, position in the log, digest of the remarks}.
+local held, replaces, changed = {}, {}, false
+for index, id in ipairs(ids) do
+  held[index] = cjson.decode(redis.call('HGET', standing_key, id) or '{}')
+  local own = held[index][entry.person]
+  if undoing then
+    changed = changed or own ~= nil
+  elseif not own or own[1] ~= entry.accepted or (remarks ~= '' and own[3] ~= remarks) then
+    changed = true
+  end
+  if own and own[2] > 0 then replaces[#replaces + 1] = own[2] end
+end
+
+if changed then
+  local position = redis.call('XLEN', KEYS[1]) + 1
+  entry.finding_ids = ids
+  entry.replaces = replaces[1] and replaces or nil
+  entry.finding = not undoing and traits_of(cjson.decode(finding)) or nil
+  redis.call('XADD', KEYS[1], position .. '-0', 'data', cjson.encode(entry))
+  redis.call('RPUSH', KEYS[2] .. ':positions:' .. entry.repo, position)
+  for index, id in ipairs(ids) do
+    -- A group teaches once: only its first finding points at the entry.
+    held[index][entry.person] = not undoing and {entry.accepted, index == 1 and position or 0, remarks} or nil
+    if next(held[index]) then
+      redis.call('HSET', standing_key, id, cjson.encode(held[index]))
+    else
+      redis.call('HDEL', standing_key, id)
+    end
+  end
+end
+return {changed and 'stored' or 'unchanged', entry.repo, cjson.encode(held[1])}

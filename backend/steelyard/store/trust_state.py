@@ -1,0 +1,90 @@
+"""What was learned from the log: one hash, whose head says how far and under which policy."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from steelyard.domain.record import Record
+from steelyard.domain.settings.trust import TrustSettings
+from steelyard.store.connection import Store
+from steelyard.store.events import events_key
+from steelyard.store.scripts import script
+from steelyard.store.verdict_log import log_key
+
+_POLICY_FIELDS = {"policy", "step_up", "step_down"}
+_KEPT_EVENTS = 2_000
+# A rebuild that was killed leaves its draft for this long.
+_DRAFT_SECONDS = 3_600
+
+
+class OvertakenError(Exception):
+    """Another process has moved trust on from the head that this one works from."""
+
+
+class Head(NamedTuple):
+    position: int  # of the last entry learned
+    logged: int
+    policy: dict[str, Any]  # empty until something is learned
+    stored: str
+
+    def settings_from(self, own: TrustSettings) -> TrustSettings:
+        """Processes may be configured differently, so the store's policy wins."""
+        return own.model_copy(update=self.policy)
+
+
+class TrustState:
+    def __init__(self, store: Store, key: str | None = None) -> None:
+        self.store = store
+        self._key = key or store.key("trust")
+        self._is_draft = key is not None
+
+    def head(self) -> Head:
+        with self.store.redis.pipeline(transaction=False) as batch:
+            stored, logged = batch.hget(self._key, "head").xlen(log_key(self.store)).execute()
+        position, policy = json.loads(stored) if stored else (0, {})
+        return Head(position, logged, policy, stored or "")
+
+    def fetch(self, fields: list[str]) -> Sequence[str | None]:
+        values: Any = self.store.redis.hmget(self._key, fields)
+        return list(values)
+
+    def fetch_at(self, head: Head, fields: list[str]) -> Sequence[str | None]:
+        stored, *values = self.fetch(["head", *fields])
+        if (stored or "") != head.stored:
+            raise OvertakenError
+        return values
+
+    def commit(
+        self,
+        read: Head,
+        position: int,
+        settings: TrustSettings,
+        values: Mapping[str, str | None],
+        events: Sequence[Record],
+    ) -> Head | None:
+        """Gives the new head, or None if trust has moved since `read` and nothing was written."""
+        policy = settings.model_dump(include=_POLICY_FIELDS)
+        stored = json.dumps([position, policy], sort_keys=True)
+        published = [] if self._is_draft else [event.model_dump_json() for event in events]
+        done = self.store.redis.register_script(script("commit_trust"))(
+            [self._key, events_key(self.store, "trust")],
+            [
+                read.stored,
+                _KEPT_EVENTS,
+                json.dumps({**values, "head": stored}),
+                json.dumps(published),
+            ],
+        )
+        if self._is_draft:
+            self.store.redis.expire(self._key, _DRAFT_SECONDS)
+        return Head(position, max(read.logged, position), policy, stored) if done else None
+
+    def draft(self) -> "TrustState":
+        """An empty state that no reader sees."""
+        return TrustState(self.store, self.store.key("trust", "draft", uuid.uuid4().hex))
+
+    def replace_with(self, draft: "TrustState") -> None:
+        with self.store.redis.pipeline() as transaction:
+            transaction.unlink(self._key)
+            transaction.rename(draft._key, self._key).persist(self._key).execute()

@@ -1,0 +1,136 @@
+"""The log of all that moves trust, and the verdicts that stand. Neither ever expires."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from steelyard.domain.errors import NotFoundError
+from steelyard.domain.findings import Finding
+from steelyard.domain.verdicts import LogEntry, Receipt, Standing
+from steelyard.store.connection import Store
+from steelyard.store.reviews import findings_key, header_key
+from steelyard.store.scripts import script
+
+if TYPE_CHECKING:
+    from redis.asyncio import Redis as AsyncRedis
+
+_READ_AT_ONCE = 1_000
+
+
+class Statement(NamedTuple):
+    """A verdict, undo or outcome on its way to the log."""
+
+    entry: LogEntry
+    finding_ids: list[str]
+    review_id: str | None = None  # where the store finds the repository and the first finding
+    finding: Finding | None = None
+
+
+def log_key(store: Store) -> str:
+    """A stream, whose ids are "POSITION-0"."""
+    return store.key("log")
+
+
+def _positions_key(store: Store, repo: str) -> str:
+    return store.key("repo", "positions", repo)
+
+
+def log_statement(store: Store, statement: Statement) -> Receipt:
+    run = store.redis.register_script(script("log_verdict"))
+    return _receipt(statement, run(*_arguments(store, statement)))
+
+
+async def log_statement_async(store: Store, client: "AsyncRedis", statement: Statement) -> Receipt:
+    run = client.register_script(script("log_verdict"))
+    return _receipt(statement, await run(*_arguments(store, statement)))
+
+
+def log_entry(store: Store, entry: LogEntry) -> None:
+    keys = [log_key(store), *([_positions_key(store, entry.repo)] if entry.repo else [])]
+    store.redis.register_script(script("log_entry"))(keys, [_encoded(entry)])
+
+
+def log_length(store: Store) -> int:
+    return int(store.redis.xlen(log_key(store)))
+
+
+def entries_after(store: Store, position: int, count: int) -> dict[int, LogEntry]:
+    found: Any = store.redis.xrange(log_key(store), f"{position + 1}-0", count=count)
+    return {
+        int(name.removesuffix("-0")): LogEntry.model_validate_json(fields["data"])
+        for name, fields in found
+    }
+
+
+def read_log(store: Store) -> Iterator[tuple[int, LogEntry]]:
+    position = 0
+    while entries := entries_after(store, position, _READ_AT_ONCE):
+        yield from entries.items()
+        position = max(entries)
+
+
+def entries_at(store: Store, positions: Iterable[int]) -> dict[int, LogEntry]:
+    if not (wanted := list(positions)):
+        return {}
+    found = store.redis.register_script(script("read_entries"))([log_key(store)], wanted)
+    return dict(zip(wanted, map(LogEntry.model_validate_json, found), strict=True))
+
+
+def positions_before(
+    store: Store, repo: str | None, before: int | None, count: int
+) -> tuple[list[int], int]:
+    """A page of a repository's positions, newest first, and how many older ones there are."""
+    total = log_length(store) if repo is None else store.redis.llen(_positions_key(store, repo))
+    end = total if before is None else max(0, min(before, total))
+    start = max(0, end - count)
+    if repo is None or not end:
+        return list(range(end, start, -1)), start
+    listed = store.redis.lrange(_positions_key(store, repo), start, end - 1)
+    return [int(position) for position in reversed(listed)], start
+
+
+def standing_verdicts(store: Store, repo: str, finding_ids: Sequence[str]) -> dict[str, Standing]:
+    """The verdicts of those findings that have one."""
+    if not finding_ids:
+        return {}
+    held = store.redis.hmget(store.key("repo", "verdicts", repo), finding_ids)
+    pairs = zip(finding_ids, held, strict=True)
+    return {key: verdict for key, people in pairs if people and (verdict := _standing(people))}
+
+
+def _standing(held: str | bytes) -> Standing | None:
+    accepts = [accepted for accepted, _, _ in json.loads(held).values()]
+    if not accepts:
+        return None
+    return "accepted" if all(accepts) else "rejected"
+
+
+def _encoded(entry: LogEntry) -> str:
+    return entry.model_dump_json(exclude_none=True, exclude={"finding_ids"})
+
+
+def _arguments(store: Store, statement: Statement) -> tuple[list[str], list[str]]:
+    entry, finding_ids, review_id, finding = statement
+    keys = [log_key(store), store.key("repo")]
+    if review_id is not None:
+        keys += [header_key(store, review_id), findings_key(store, review_id)]
+    quoted = finding.model_dump_json() if finding else ""
+    return keys, [_encoded(entry), quoted, json.dumps(finding_ids)]
+
+
+def _receipt(statement: Statement, reply: list[str]) -> Receipt:
+    if reply == ["no review"]:
+        raise NotFoundError(
+            f"There is no review {statement.review_id}. It may have expired or been deleted."
+        )
+    if reply == ["no finding"]:
+        raise NotFoundError(
+            f"Review {statement.review_id} has no finding {statement.finding_ids[0]}."
+        )
+    status, repo, held = reply
+    return Receipt(
+        repo=repo,
+        finding_ids=statement.finding_ids,
+        verdict=_standing(held),
+        changed=status == "stored",
+    )

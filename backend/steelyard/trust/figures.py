@@ -1,0 +1,104 @@
+"""The running counts behind the dashboard, so that drawing it never reads the whole log."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any
+
+from steelyard.domain.dashboard import Acceptance
+from steelyard.trust.ledger import Ledger, key_of
+from steelyard.trust.policy import Judged, Weight
+
+CALIBRATION_BINS = 10
+SCORE_UNITS = 10_000
+_FIRST_PERIOD = 10
+_MOST_PERIODS = 40
+_MOST_POINTS = 100
+_RECENT_POINTS = 40
+
+
+def figures_key(repo: str | None) -> str:
+    return key_of("figures", repo)
+
+
+def history_key(repo: str | None, reviewer: str) -> str:
+    return key_of("history", repo, reviewer)
+
+
+def count_verdict(ledger: Ledger, judged: Judged, reviewers: Sequence[str], sign: int) -> None:
+    """Counts it for these reviewers, or with a sign of -1 takes that back."""
+    rows = _rows(judged, reviewers)
+    for scope in (None, judged.repo):
+        figures = ledger.get(figures_key(scope)) or {}
+        for table, name, amounts in rows:
+            held = figures.setdefault(table, {}).get(name, [0] * len(amounts))
+            figures[table][name] = [
+                old + sign * new for old, new in zip(held, amounts, strict=True)
+            ]
+        if judged.by_person and not judged.finding.folded:
+            _count_in_period(figures, judged, sign)
+        ledger.put(figures_key(scope), figures)
+
+
+def table_in(ledger: Ledger, repo: str | None, table: str) -> Any:
+    return (ledger.get(figures_key(repo)) or {}).get(table, {})
+
+
+def acceptance_in(ledger: Ledger, repo: str | None, table: str) -> list[Acceptance]:
+    """Most judged first."""
+    rows = table_in(ledger, repo, table)
+    found = [
+        Acceptance(name=name, accepted=accepted, rejected=rejected, wrong=wrong, unwanted=unwanted)
+        for name, (accepted, rejected, wrong, unwanted) in rows.items()
+        if accepted or rejected
+    ]
+    return sorted(found, key=lambda row: (-row.accepted - row.rejected, row.name))
+
+
+def record_weight(
+    ledger: Ledger, repo: str | None, reviewer: str, position: int, weight: Weight
+) -> None:
+    """Recent steps are all kept for the chart, and older ones at even intervals."""
+    key = history_key(repo, reviewer)
+    count, stride, points = ledger.get(key) or (0, 1, [])
+    points.append([count, position, *weight])
+    if len(points) > _RECENT_POINTS and points[-_RECENT_POINTS - 1][0] % stride:
+        del points[-_RECENT_POINTS - 1]
+    if len(points) > _MOST_POINTS:
+        stride *= 2
+        older = [point for point in points[:-_RECENT_POINTS] if point[0] % stride == 0]
+        points = older + points[-_RECENT_POINTS:]
+    ledger.put(key, [count + 1, stride, points])
+
+
+def _rows(judged: Judged, reviewers: Sequence[str]) -> list[tuple[str, str, list[int]]]:
+    entry, finding = judged.entry, judged.finding
+    yes = int(entry.accepted)
+    said = [yes, 1 - yes, int(entry.reason == "wrong"), int(entry.reason == "unwanted")]
+    rows = [("kinds", entry.kind, said)]
+    if not judged.by_person:
+        return rows + [("reviewers", name, [0, 0, 0, 0]) for name in reviewers]
+    sources = {source for name, source in judged.likeness.voices if name in reviewers}
+    rows += [("reviewers", name, said) for name in reviewers]
+    rows += [("sources", source, said) for source in sources]
+    rows += [("rules", finding.rule, said), ("categories", finding.category, said)]
+    if finding.stance:
+        rows.append(("stances", finding.stance, said))
+    tenth = min(int(finding.score * CALIBRATION_BINS), CALIBRATION_BINS - 1)
+    return [*rows, ("calibration", str(tenth), [1, yes, round(finding.score * SCORE_UNITS)])]
+
+
+def _count_in_period(figures: dict[str, Any], judged: Judged, sign: int) -> None:
+    """A period is its first position, its time, accepts and rejects. They double as they fill."""
+    size, periods = figures.get("periods", (_FIRST_PERIOD, []))
+    is_latest = not periods or judged.position > figures["latest"]
+    if is_latest:
+        figures["latest"] = judged.position
+        if not periods or periods[-1][2] + periods[-1][3] >= size:
+            if len(periods) == _MOST_PERIODS:
+                pairs = zip(periods[::2], periods[1::2], strict=True)
+                size, periods = size * 2, [[*a[:2], a[2] + b[2], a[3] + b[3]] for a, b in pairs]
+            periods.append([judged.position, int(judged.entry.at.timestamp()), 0, 0])
+    period = periods[bisect_right(periods, judged.position, key=itemgetter(0)) - 1]
+    period[3 - judged.entry.accepted] += sign
+    figures["periods"] = [size, periods]
