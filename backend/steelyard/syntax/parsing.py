@@ -8,6 +8,8 @@ from typing import Any, cast
 from tree_sitter import Language, Node, Parser
 
 from steelyard.domain.sources import SourceFile
+from steelyard.syntax.ruff_process import ruff_check
+from steelyard.syntax.secrets import Secret, find_secrets
 
 # The languages that have rules, symbols and imports. Any other is read as text.
 SCRIPTS = ("javascript", "typescript", "tsx")
@@ -26,6 +28,14 @@ class ParsedFile:
     @cached_property
     def root(self) -> Node:
         return _parse_bytes(self.source, self.language)
+
+    @cached_property
+    def secrets(self) -> list[Secret]:
+        return find_secrets(self.file.text)
+
+    @property
+    def has_grammar(self) -> bool:
+        return self.language in PARSED_LANGUAGES
 
     @property
     def depth(self) -> int:
@@ -58,6 +68,11 @@ def parse(file: SourceFile) -> ParsedFile:
 
 def parses(text: str, language: str | None) -> bool:
     """Whether the text is free of syntax errors. Text in no known language always is."""
+    if language == "python":
+        # The grammar forgives wrong indentation and empty blocks.
+        return not ruff_check(
+            ["--isolated", "--target-version=py314", "--select=E902", "-"], text=text
+        )
     return language is None or not _parse_bytes(text.encode(), language).has_error
 
 

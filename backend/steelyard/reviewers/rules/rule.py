@@ -1,7 +1,7 @@
 """A rule: what it looks for, why that matters, and the examples that hold it to its word."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tree_sitter import Node
@@ -13,6 +13,7 @@ from steelyard.domain.sources import Snapshot
 from steelyard.syntax.parsing import ParsedFile, end_line_of, line_of
 
 ANY_LANGUAGE = ("*",)
+HANDWRITTEN = (PathKind.SOURCE, PathKind.TEST, PathKind.EXAMPLE)
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,18 @@ class Rule:
     good: Sequence[Example]
     cwe: str | None = None  # by default, the category's
     applies_to: tuple[PathKind, ...] = (PathKind.SOURCE,)
-    check: Check | None = None  # None if a project analysis finds its matches
+    check: Check | None = None  # None if ruff or a project analysis finds its matches
+    ruff_codes: tuple[str, ...] = ()
+    # Makes the rule a convention: counts the places in a file that could keep or break it.
+    occasions: Callable[[ParsedFile], int] | None = None
 
     def __call__(self, check: Check) -> "Rule":
         """Lets a rule decorate its check."""
-        return Rule(**{**vars(self), "check": check})
+        return replace(self, check=check)
+
+    @property
+    def specialist(self) -> str:
+        return CATEGORIES[self.category].specialist
 
     def raise_at(self, path: str, match: Match) -> RaisedFinding:
         category = CATEGORIES[self.category]

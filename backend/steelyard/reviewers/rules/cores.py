@@ -1,0 +1,107 @@
+"""Spreads files over the machine's cores.
+
+The helpers are fresh processes: forking is unsafe beside threads, and multiprocessing's other
+ways would run the caller's main module again.
+"""
+
+import marshal
+import os
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Any
+
+from steelyard.reviewers.rules.examining import FileResult, Task, empty_result, examine
+from steelyard.syntax.parsing import PARSED_LANGUAGES
+
+# Starting a helper costs about as much as examining this much code.
+_CHARACTERS_PER_CORE = 300_000
+_BATCH_CHARACTERS = 60_000
+_MOST_CORES = 8
+
+
+def examine_all(tasks: Sequence[Task], cores: int | None = None) -> dict[str, FileResult]:
+    size = sum(len(task.text) for task in tasks if task.language in PARSED_LANGUAGES)
+    cores = min(cores or _usable_cores(), size // _CHARACTERS_PER_CORE)
+    batches = deque(_batched(tasks))
+    results: dict[str, FileResult] = {}
+    helpers = [
+        threading.Thread(target=_feed_helper, args=(batches, results), daemon=True)
+        for _ in range(cores - 1)
+    ]
+    for helper in helpers:
+        helper.start()
+    for batch in _drain(batches):
+        results.update({task.path: examine(task) for task in batch})
+    for helper in helpers:
+        helper.join()
+    return results
+
+
+def _usable_cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(allowed or 1, _MOST_CORES)
+
+
+def _batched(tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """Largest first, so that all cores finish together."""
+    batch: list[Task] = []
+    size = 0
+    for task in sorted(tasks, key=lambda task: -len(task.text)):
+        batch.append(task)
+        size += len(task.text)
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _drain(batches: deque[list[Task]]) -> Iterator[list[Task]]:
+    with suppress(IndexError):
+        while True:
+            yield batches.popleft()
+
+
+def _feed_helper(batches: deque[list[Task]], results: dict[str, FileResult]) -> None:
+    # -P keeps the current folder, which may be the reviewed tree, off the import path.
+    command = [sys.executable, "-P", "-m", __name__]
+    pipe = subprocess.PIPE
+    # A helper that cannot start has taken no work, so the other cores do all of it.
+    with (
+        suppress(OSError, EOFError),
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as helper,
+    ):
+        assert helper.stdin and helper.stdout  # noqa: PT018
+        _receive(helper.stdout)
+        for batch in _drain(batches):
+            lost = empty_result("the process that examined it died")
+            lost["failures"] = dict.fromkeys(batch[0].specialists, "A rule process died.")
+            results.update({task.path: lost for task in batch})
+            _send(helper.stdin, [tuple(task) for task in batch])
+            results.update(_receive(helper.stdout))
+
+
+def _send(stream: IO[bytes], value: Any) -> None:
+    marshal.dump(marshal.dumps(value), stream)
+    stream.flush()
+
+
+def _receive(stream: IO[bytes]) -> Any:
+    # Sent as one run of bytes, because marshal reads a stream in very small pieces.
+    return marshal.loads(marshal.load(stream))
+
+
+def _serve() -> None:
+    _send(sys.stdout.buffer, "ready")
+    with suppress(EOFError):
+        while True:
+            tasks = [Task(*fields) for fields in _receive(sys.stdin.buffer)]
+            _send(sys.stdout.buffer, {task.path: examine(task) for task in tasks})
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,146 @@
+"""The rules' work in order: each file alone, ruff, the whole project, then what to keep."""
+
+import marshal
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from steelyard.domain.findings import RaisedFinding
+from steelyard.domain.panel import SPECIALISTS, Contribution, ReviewerReport
+from steelyard.domain.path_kinds import PathKind
+from steelyard.domain.settings.rules import RuleSettings
+from steelyard.domain.sources import SkippedFile, Snapshot, Symbol
+from steelyard.reviewers.rules.cache import RuleCache, key_of
+from steelyard.reviewers.rules.conventions import weigh_conventions
+from steelyard.reviewers.rules.cores import examine_all
+from steelyard.reviewers.rules.examining import (
+    FileResult,
+    Task,
+    allow_deep_recursion,
+    failure_noted,
+)
+from steelyard.reviewers.rules.project.imports import IMPORTS
+from steelyard.reviewers.rules.project.reexports import spare_reexports
+from steelyard.reviewers.rules.registry import ANALYSES, check_rule_names, rule_named
+from steelyard.reviewers.rules.ruff.linting import lint
+from steelyard.reviewers.rules.rule import HANDWRITTEN
+from steelyard.syntax.ruff_process import RuffError
+from steelyard.syntax.secrets import mask_secrets
+
+
+def apply_rules(
+    snapshot: Snapshot,
+    kinds: Mapping[str, PathKind],
+    specialists: tuple[str, ...],
+    settings: RuleSettings,
+    cache: RuleCache,
+) -> Contribution:
+    check_rule_names(settings.disable)
+    results = _examine_files(snapshot, kinds, specialists, settings, cache)
+    failures = {name: why for one in results.values() for name, why in one["failures"].items()}
+    skipped = {path: why for path, one in results.items() if (why := one["skipped"])}
+    raised = [RaisedFinding(**fields) for one in results.values() for fields in one["raised"]]
+    # Ruff comes second, so that it never meets a file that is nested too deeply.
+    python = [f for f in snapshot.files if f.language == "python" and f.path not in skipped]
+    notes: dict[str, str] = {}
+    try:
+        linted, notes = lint(python, snapshot)
+        raised += spare_reexports(linted, _facts(results, IMPORTS.name), snapshot)
+    except RuffError as error:
+        failures |= dict.fromkeys(specialists, str(error))
+    raised += _conclude(snapshot, results, specialists, failures)
+    raised = [
+        _without_secret_fix(finding)
+        for finding in raised
+        if finding.reviewer in specialists and _is_wanted(finding, kinds, settings.disable)
+    ]
+    occasions: Counter[str] = Counter()
+    for result in results.values():
+        occasions.update(result["occasions"])
+    raised, convention_notes = weigh_conventions(raised, occasions)
+    notes |= convention_notes
+    return Contribution(
+        raised=sorted(raised, key=lambda one: (one.path, one.line, one.column, one.rule)),
+        reviewers=[
+            _report(name, failures, notes)
+            if name in specialists
+            else ReviewerReport(name=name, status="skipped", note="Not among review.angles.")
+            for name in SPECIALISTS
+        ],
+        symbols={
+            path: [Symbol(*fields) for fields in results[path]["symbols"]]
+            for path in sorted({finding.path for finding in raised})
+        },
+        skipped=[
+            SkippedFile(path=path, reason=why, missed=kinds[path] is PathKind.SOURCE)
+            for path, why in skipped.items()
+        ],
+    )
+
+
+def _report(name: str, failures: Mapping[str, str], notes: Mapping[str, str]) -> ReviewerReport:
+    if name in failures:
+        return ReviewerReport(name=name, status="failed", error=mask_secrets(failures[name]))
+    return ReviewerReport(name=name, status="ok", note=notes.get(name))
+
+
+def _examine_files(
+    snapshot: Snapshot,
+    kinds: Mapping[str, PathKind],
+    specialists: tuple[str, ...],
+    settings: RuleSettings,
+    cache: RuleCache,
+) -> dict[str, FileResult]:
+    keys = {
+        file.path: key_of(file.path, file.language, file.digest, kinds[file.path], specialists)
+        for file in snapshot.files
+    }
+    known = {path: cache.get(key) for path, key in keys.items()}
+    tasks = [
+        Task(file.path, file.text, file.language, kinds[file.path].value, specialists)
+        for file in snapshot.files
+        if known[file.path] is None
+    ]
+    fresh = examine_all(tasks, settings.cores)
+    for path, result in fresh.items():
+        if not result["failures"]:
+            cache.put(keys[path], result)
+    return known | fresh
+
+
+def _facts(results: Mapping[str, FileResult], analysis: str) -> dict[str, Any]:
+    return {
+        path: marshal.loads(result["facts"][analysis])
+        for path, result in results.items()
+        if analysis in result["facts"]
+    }
+
+
+def _conclude(
+    snapshot: Snapshot,
+    results: Mapping[str, FileResult],
+    specialists: tuple[str, ...],
+    failures: dict[str, str],
+) -> list[RaisedFinding]:
+    allow_deep_recursion()
+    raised: list[RaisedFinding] = []
+    for analysis in ANALYSES:
+        wanted = [rule.specialist for rule in analysis.rules if rule.specialist in specialists]
+        if wanted and (facts := _facts(results, analysis.name)):
+            with failure_noted(failures, wanted[0], analysis.name):
+                raised += analysis.conclude(facts, snapshot)
+    return raised
+
+
+def _is_wanted(finding: RaisedFinding, kinds: Mapping[str, PathKind], disabled: list[str]) -> bool:
+    rule = rule_named(finding.rule)
+    if finding.rule in disabled or (rule and rule.id in disabled):
+        return False
+    return kinds[finding.path] in (rule.applies_to if rule else HANDWRITTEN)
+
+
+def _without_secret_fix(finding: RaisedFinding) -> RaisedFinding:
+    """A fix that quotes a secret could be neither shown as it is nor applied once masked."""
+    if finding.fix and mask_secrets(finding.fix.replacement) != finding.fix.replacement:
+        return finding.model_copy(update={"fix": None})
+    return finding

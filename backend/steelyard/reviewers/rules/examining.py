@@ -1,0 +1,80 @@
+"""Everything that the rules do with one file, from one parse."""
+
+import marshal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypedDict
+
+from steelyard.domain.path_kinds import PathKind
+from steelyard.domain.sources import SourceFile
+from steelyard.reviewers.rules.project.imports import IMPORTS
+from steelyard.reviewers.rules.registry import ANALYSES, rules_for
+from steelyard.syntax.parsing import ParsedFile, parse
+from steelyard.syntax.symbols import symbols_in
+
+DEEPEST_NESTING = 400
+_RECURSION_LIMIT = 5000
+
+
+class Task(NamedTuple):
+    """Plain values, since a task may be sent to another process."""
+
+    path: str
+    text: str
+    language: str | None
+    kind: str
+    specialists: tuple[str, ...]
+
+
+class FileResult(TypedDict):
+    raised: list[dict[str, Any]]
+    facts: dict[str, bytes]  # by analysis, marshalled
+    symbols: list[tuple[str, int, int, str]]
+    occasions: dict[str, int]  # by rule
+    failures: dict[str, str]  # by specialist
+    skipped: str | None
+
+
+def empty_result(skipped: str | None = None) -> FileResult:
+    return FileResult(raised=[], facts={}, symbols=[], occasions={}, failures={}, skipped=skipped)
+
+
+def examine(task: Task) -> FileResult:
+    parsed = parse(SourceFile(path=task.path, text=task.text, language=task.language))
+    if parsed.has_grammar and parsed.depth > DEEPEST_NESTING:
+        return empty_result(f"nested more than {DEEPEST_NESTING} levels deep")
+    allow_deep_recursion()
+    result = empty_result()
+    if parsed.has_grammar:
+        result["symbols"] = [symbol[:] for symbol in symbols_in(parsed)]
+    _apply_rules(task, parsed, result)
+    for analysis in ANALYSES:
+        specialist = analysis.rules[0].specialist
+        wanted = any(rule.specialist in task.specialists for rule in analysis.rules)
+        if task.language in analysis.languages and (wanted or analysis is IMPORTS):
+            with failure_noted(result["failures"], specialist, f"{analysis.name} on {task.path}"):
+                result["facts"][analysis.name] = marshal.dumps(analysis.gather(parsed))
+    return result
+
+
+def allow_deep_recursion() -> None:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+
+
+@contextmanager
+def failure_noted(failures: dict[str, str], specialist: str, work: str) -> Iterator[None]:
+    """The edge of one rule's work: its fault fails its specialist, and the other rules go on."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001
+        failures[specialist] = f"{work} failed: {type(error).__name__}: {error}"[:300]
+
+
+def _apply_rules(task: Task, parsed: ParsedFile, result: FileResult) -> None:
+    for rule in rules_for(task.language, PathKind(task.kind), task.specialists):
+        with failure_noted(result["failures"], rule.specialist, f"{rule.id} on {task.path}"):
+            for match in rule.check(parsed) if rule.check else ():
+                result["raised"].append(rule.raise_at(task.path, match).model_dump(mode="json"))
+            if rule.occasions:
+                result["occasions"][rule.id] = rule.occasions(parsed)

@@ -1,0 +1,52 @@
+"""Questions about syntax that several rules ask."""
+
+import re
+from collections.abc import Callable
+
+from tree_sitter import Node
+
+from steelyard.syntax.parsing import ParsedFile, ancestors, field_text
+from steelyard.syntax.symbols import FUNCTIONS
+
+COMMENTS = ("comment", "line_comment", "block_comment")
+
+
+def counting(*kinds: str) -> Callable[[ParsedFile], int]:
+    return lambda parsed: len(parsed.nodes(*kinds))
+
+
+def statements_of(block: Node | None) -> list[Node]:
+    children = block.named_children if block else []
+    if children and any(child.type == "statement_list" for child in children):
+        children = next(c for c in children if c.type == "statement_list").named_children
+    return [child for child in children if child.type not in COMMENTS]
+
+
+def enclosing_function(node: Node) -> Node | None:
+    return next((outer for outer in ancestors(node) if outer.type in FUNCTIONS), None)
+
+
+def modifiers_of(node: Node) -> str:
+    """A Java declaration's keywords and annotations."""
+    first = node.child(0)
+    return first.text.decode() if first and first.type == "modifiers" and first.text else ""
+
+
+def mentions(name: str, text: str) -> int:
+    """How often a word stands in a text. Comments and strings count, to err towards "used"."""
+    # The look-behind comes last so that the search can skip to the name.
+    word = re.escape(name)
+    return len(re.findall(rf"{word}(?!\w)(?<!\w{word})", text))
+
+
+def public_definitions(parsed: ParsedFile) -> list[Node]:
+    """The functions and classes at the top of a Python module that others may import."""
+    if parsed.path.rpartition("/")[2].startswith("_") and not parsed.path.endswith("__.py"):
+        return []
+    top = (node.child_by_field_name("definition") or node for node in parsed.root.named_children)
+    return [
+        node
+        for node in top
+        if node.type in {"function_definition", "class_definition"}
+        and not field_text(node, "name").startswith("_")
+    ]

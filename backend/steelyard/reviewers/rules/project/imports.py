@@ -1,0 +1,137 @@
+"""Broken local imports and import cycles."""
+
+import posixpath
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from steelyard.domain.findings import RaisedFinding, Severity
+from steelyard.domain.sources import Snapshot, SourceFile
+from steelyard.reviewers.rules.examples import js, py, ts
+from steelyard.reviewers.rules.project.cycles import shortest_cycle, tangles
+from steelyard.reviewers.rules.project.exports import may_export, type_names
+from steelyard.reviewers.rules.rule import Example, Match, ProjectAnalysis, Rule
+from steelyard.syntax.imports import Import, Resolver, imports_in
+from steelyard.syntax.parsing import SCRIPTS, ParsedFile
+
+_LANGUAGES = ("python", *SCRIPTS, "go")
+_GO_MODULE = {"go.mod": "module example.com/shop\n"}
+
+broken_import = Rule(
+    id="broken-import",
+    category="broken-import",
+    severity=Severity.HIGH,
+    message="An import names something that the project does not have",
+    explanation="Loading this file fails. What it imports may have been moved, renamed or never "
+    "committed.",
+    languages=_LANGUAGES,
+    bad=[
+        py("from .prices import total\n", path="shop/cart.py", beside={"shop/__init__.py": ""}),
+        py("from prices import totl\n", beside={"prices.py": "total = 1\n"}),
+        js("import { total } from './prices.js';\n", beside={"price.js": ""}),
+        Example("go", 'package app\nimport "example.com/shop/prices"\n', beside=_GO_MODULE),
+    ],
+    good=[
+        py("try:\n    from .speedups import total\nexcept ImportError:\n    total = sum\n"),
+        ts("import { total } from './prices.js';\n", beside={"prices.ts": "export let total;\n"}),
+        js("const { total } = require('./dist/prices');\n"),
+    ],
+)
+import_cycle = Rule(
+    id="import-cycle",
+    category="import-cycle",
+    severity=Severity.MEDIUM,
+    message="Files import each other",
+    explanation="Whichever is loaded first sees the other half made, so the order of imports "
+    "decides whether the program starts. Move what they share into a module of its own.",
+    languages=_LANGUAGES,
+    bad=[
+        py("import cart\n", beside={"cart.py": "import app\n"}),
+        js("require('./cart');\n", beside={"cart.js": "require('./app');\n"}),
+    ],
+    good=[
+        py("def load():\n    import cart\n", beside={"cart.py": "import app\n"}),
+        ts("import type { Cart } from './cart';\n", beside={"cart.ts": "import './app';\n"}),
+    ],
+)
+
+
+def imports_of(facts: Any) -> list[Import]:
+    return [Import(*fields) for fields in facts["imports"]]
+
+
+def _gather(parsed: ParsedFile) -> dict[str, Any]:
+    return {"imports": [tuple(one) for one in imports_in(parsed)], "types": type_names(parsed)}
+
+
+def _conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFinding]:
+    resolver = Resolver(snapshot)
+    edges: dict[str, dict[str, tuple[str, Import]]] = {}
+    for path in sorted(facts):
+        file = snapshot.by_path[path]
+        for imported in imports_of(facts[path]):
+            targets, missing = resolver.resolve(file, imported)
+            if not imported.guarded:
+                message = f"`{imported.module}` is not in this project" if missing else None
+                message = message or _missing_name(imported, targets, snapshot, resolver)
+                if message:
+                    yield broken_import.raise_at(
+                        path, Match(imported.line, imported.end_line, message=message)
+                    )
+            for target in targets:
+                if _loads(file, imported, target, facts):
+                    edges.setdefault(_unit(path), {}).setdefault(_unit(target), (path, imported))
+    yield from _cycles(edges)
+
+
+def _missing_name(
+    imported: Import, targets: tuple[str, ...], snapshot: Snapshot, resolver: Resolver
+) -> str | None:
+    module = snapshot.by_path.get(targets[0]) if targets else None
+    if module is None:
+        return None
+    package = posixpath.dirname(module.path) if "__init__." in module.path else None
+    if package is not None and snapshot.tree_paths is None:
+        return None
+    for name in imported.names:
+        base = posixpath.join(posixpath.dirname(module.path), name)
+        if package is not None and not resolver.absent(base).missing:
+            continue
+        if base + ".py" not in targets and not may_export(module.text, module.language, name):
+            return f"`{name}` is not defined in {module.path}"
+    return None
+
+
+def _loads(file: SourceFile, imported: Import, target: str, facts: Mapping[str, Any]) -> bool:
+    if not imported.eager or target not in facts or _unit(target) == _unit(file.path):
+        return False
+    # A package's front file and its parts refer to each other as a matter of course.
+    is_front = posixpath.basename(target).partition(".")[0] in {"__init__", "index"}
+    if is_front and file.path.startswith(posixpath.dirname(target)):
+        return False
+    erased = imported.names and set(imported.names) <= set(facts[target]["types"])
+    return not (erased or file.path.endswith(("_test.go", ".pyi", ".d.ts")))
+
+
+def _unit(path: str) -> str:
+    """Go imports folders; the other languages import files."""
+    return (posixpath.dirname(path) or ".") if path.endswith(".go") else path
+
+
+def _cycles(edges: Mapping[str, Mapping[str, tuple[str, Import]]]) -> Iterator[RaisedFinding]:
+    for tangle in tangles(edges):
+        cycle = shortest_cycle(edges, min(tangle))
+        path, imported = edges[cycle[0]][cycle[1]]
+        more = len(tangle) - len(cycle) + 1
+        message = f"Import cycle: {' → '.join(cycle)}"
+        if more:
+            message += f", tangled with {more} more"
+        yield import_cycle.raise_at(path, Match(imported.line, imported.end_line, message=message))
+
+
+IMPORTS = ProjectAnalysis(
+    name="imports",
+    languages=_LANGUAGES,
+    rules=(broken_import, import_cycle),
+    gather=_gather,
+    conclude=_conclude,
+)

@@ -1,0 +1,66 @@
+"""A Python import that its own file never uses may still matter to the project."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from steelyard.domain.findings import RaisedFinding
+from steelyard.domain.sources import Snapshot, SourceFile
+from steelyard.reviewers.rules.project.imports import imports_of
+from steelyard.syntax.imports import Import, Resolver
+
+
+def spare_reexports(
+    raised: Sequence[RaisedFinding], facts: Mapping[str, Any], snapshot: Snapshot
+) -> Iterator[RaisedFinding]:
+    """Drops the findings on names that other files take, and the fixes that might change more."""
+    resolver = Resolver(snapshot)
+    suspects = {finding.path for finding in raised if finding.rule == "F401"}
+    importers = _importers(suspects, facts, snapshot, resolver) if suspects else {}
+    for finding in raised:
+        if finding.rule != "F401":
+            yield finding
+            continue
+        file = snapshot.by_path[finding.path]
+        name = re.split(r"[^\w]", file.lines[finding.line - 1][finding.column - 1 :])[0]
+        if any(_takes(*importer, name) for importer in importers.get(file.path, ())):
+            continue
+        own = imports_of(facts[file.path]) if file.path in facts else []
+        if any(_runs_a_module(file, one, finding, resolver) for one in own):
+            yield finding.model_copy(update={"fix": None})
+        else:
+            yield finding
+
+
+def _importers(
+    suspects: set[str], facts: Mapping[str, Any], snapshot: Snapshot, resolver: Resolver
+) -> dict[str, list[tuple[SourceFile, Import, str]]]:
+    importers = defaultdict(list)
+    for path, known in facts.items():
+        file = snapshot.by_path[path]
+        for imported in imports_of(known) if file.language == "python" else ():
+            for target in suspects.intersection(resolver.resolve(file, imported).paths):
+                module = target.removesuffix(".py").rpartition("/")[2]
+                importers[target].append((file, imported, module))
+    return importers
+
+
+def _takes(importer: SourceFile, imported: Import, module: str, name: str) -> bool:
+    if "*" in imported.names:
+        return bool(re.search(rf"\b{name}\b", importer.text))
+    return name in imported.names or f"{module}.{name}" in importer.text
+
+
+def _runs_a_module(
+    file: SourceFile, imported: Import, finding: RaisedFinding, resolver: Resolver
+) -> bool:
+    """Importing a whole module may be how its routes, signals or plug-ins get registered."""
+    if not imported.line <= finding.line <= imported.end_line:
+        return False
+    unused = finding.message.partition("`")[2].partition("`")[0]
+    if unused.partition(".")[0] in sys.stdlib_module_names:
+        return False
+    as_module = Import(unused, (), imported.line, imported.end_line)
+    return bool(resolver.resolve(file, as_module).paths) or (not imported.names and "." in unused)

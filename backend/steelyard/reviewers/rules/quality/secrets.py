@@ -1,0 +1,107 @@
+"""Credentials written into a file."""
+
+from collections.abc import Iterator
+
+from steelyard.domain.findings import Severity
+from steelyard.domain.path_kinds import PathKind, kind_of
+from steelyard.reviewers.rules.examples import go, java, js, py
+from steelyard.reviewers.rules.rule import ANY_LANGUAGE, HANDWRITTEN, Example, Match, Rule
+from steelyard.syntax.parsing import ParsedFile
+from steelyard.syntax.secrets import Secret, is_template
+from steelyard.syntax.secrets.formats import PRIVATE_KEY, WEB_TOKEN
+from steelyard.syntax.secrets.secret import Evidence, is_placeholder
+
+_SETTINGS_LANGUAGES = (None, "yaml", "ini", "properties", "toml", "bash", "dockerfile", "make")
+_PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc", ".po", ".pot")
+_REMEDY = (
+    "Everyone who can read the code or its history has it. Revoke it, and read the new one from "
+    "the environment or a secret store."
+)
+# Joined at run time, so that scanners do not take this file for a leak.
+_SAMPLE_TOKEN = "ghp" + "_" + "Zx81Qw7e" * 4 + "k2Pd"
+
+
+@Rule(
+    id="leaked-credential",
+    category="hardcoded-secret",
+    severity=Severity.CRITICAL,
+    message="A private key or a vendor's token is in the code",
+    explanation=_REMEDY,
+    languages=ANY_LANGUAGE,
+    applies_to=(*HANDWRITTEN, PathKind.GENERATED),
+    bad=[
+        Example("ruby", f"client = connect('{_SAMPLE_TOKEN}')\n"),
+        py(f"connect('{_SAMPLE_TOKEN}')\n", path="tests/test_app.py"),
+    ],
+    good=[py("if key.startswith('-----BEGIN PRIVATE KEY-----'):\n    pass\n")],
+)
+def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
+    illustrates = kind_of(parsed.path) in {PathKind.TEST, PathKind.EXAMPLE} or _is_prose(parsed)
+    for secret in parsed.secrets:
+        value = parsed.file.text[secret.start : secret.end]
+        made_up = secret.label in {PRIVATE_KEY, WEB_TOKEN} or "_test_" in value
+        if secret.evidence is not Evidence.FORMAT:
+            continue
+        if not (illustrates and (made_up or is_placeholder(value))):
+            severity = Severity.HIGH if secret.label == WEB_TOKEN else None
+            yield _match(parsed, secret, f"Hard-coded {secret.label}", severity)
+
+
+@Rule(
+    id="hardcoded-secret",
+    category="hardcoded-secret",
+    severity=Severity.HIGH,
+    message="A password or key is in the code",
+    explanation=_REMEDY,
+    languages=ANY_LANGUAGE,
+    bad=[
+        py("DB_PASSWORD = 'hunter2'\n"),
+        py("app.config['SECRET_KEY'] = os.getenv('SECRET_KEY', 'dev')\n"),
+        js("connect('postgres://shop:hunter2@db/shop');\n"),
+        java('class App { String apiKey = "b81c07f3a9d24e65"; }\n'),
+        go('var password = "hunter2"\n'),
+        Example("yaml", "database:\n  password: swordfish\n"),
+    ],
+    good=[
+        py("password = os.environ['DB_PASSWORD']\n"),
+        py("PASSWORD_FIELD = 'password'\nerrors = {'password': 'This field is required.'}\n"),
+        py("password = 'hunter2'\n", path="tests/test_login.py"),
+        Example("yaml", "password: ${DB_PASSWORD}\n"),
+    ],
+)
+def hardcoded_secret(parsed: ParsedFile) -> Iterator[Match]:
+    if _is_prose(parsed):
+        return
+    in_settings = parsed.file.language in _SETTINGS_LANGUAGES
+    for secret in parsed.secrets:
+        believed = secret.evidence is Evidence.NAMED or (
+            secret.evidence is Evidence.UNQUOTED and in_settings
+        )
+        if believed and not _is_illustration(parsed, secret):
+            yield _match(parsed, secret, f"Hard-coded secret: the {secret.label}")
+
+
+def _is_prose(parsed: ParsedFile) -> bool:
+    return parsed.path.endswith(_PROSE) or is_template(parsed.path)
+
+
+def _is_illustration(parsed: ParsedFile, secret: Secret) -> bool:
+    """In a docstring or a documentation comment."""
+    if not parsed.has_grammar:
+        return False
+    offset = len(parsed.file.text[: secret.start].encode())
+    node = parsed.root.named_descendant_for_byte_range(offset, offset + 1)
+    if node is None or "comment" in node.type:
+        return True
+    string = node.parent if node.type == "string_content" else None
+    holder = string.parent if string else None
+    return holder is not None and holder.type in {"expression_statement", "block", "module"}
+
+
+def _match(
+    parsed: ParsedFile, secret: Secret, message: str, severity: Severity | None = None
+) -> Match:
+    text = parsed.file.text
+    line = text.count("\n", 0, secret.start) + 1
+    column = secret.start - text.rfind("\n", 0, secret.start)
+    return Match(line, line, column, message, severity)

@@ -1,0 +1,1 @@
+"""The Python rules, which ruff carries out."""

@@ -1,0 +1,54 @@
+"""One of ruff's diagnostics, placed in its file."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from steelyard.domain.sources import SourceFile
+from steelyard.reviewers.rules.edits import Edit
+
+
+class Diagnostic(NamedTuple):
+    file: SourceFile
+    code: str
+    message: str
+    url: str | None
+    start: int  # offsets in the file's text
+    end: int
+    edits: tuple[Edit, ...]
+    safe: bool
+
+    @property
+    def quoted(self) -> str:
+        return self.file.text[self.start : self.end]
+
+    @property
+    def before(self) -> str:
+        """The start of its line."""
+        return self.file.text[self.file.text.rfind("\n", 0, self.start) + 1 : self.start]
+
+    @property
+    def name(self) -> str:
+        """The first name that the message quotes."""
+        return self.message.partition("`")[2].partition("`")[0]
+
+
+def diagnostics_in(file: SourceFile, reported: Sequence[dict[str, Any]]) -> list[Diagnostic]:
+    # For ruff, unlike git, a lone carriage return ends a line.
+    starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", file.text)), len(file.text)]
+
+    def span(item: dict[str, Any]) -> tuple[int, int]:
+        first, last = (
+            starts[min(place["row"], len(starts)) - 1] + place["column"] - 1
+            for place in (item["location"], item["end_location"])
+        )
+        return first, last
+
+    found = []
+    for item in reported:
+        fix = item["fix"] or {"edits": (), "applicability": None}
+        edits = tuple(Edit(*span(edit), edit["content"]) for edit in fix["edits"])
+        code = item["code"] or "invalid-syntax"
+        safe = fix["applicability"] == "safe"
+        found.append(Diagnostic(file, code, item["message"], item["url"], *span(item), edits, safe))
+    return sorted(found, key=lambda one: one.start)

@@ -1,0 +1,67 @@
+"""Which of ruff's fixes are certain, and mend one finding only."""
+
+import re
+from collections.abc import Sequence
+
+from steelyard.domain.findings import Fix
+from steelyard.reviewers.rules.edits import Edit, fix_from
+from steelyard.reviewers.rules.ruff.diagnostics import Diagnostic
+
+_LONGEST_FIX = 60
+_IMPORTED = re.compile(r"[\w.]+(?:[ \t]+as[ \t]+\w+)?")
+_IMPORTED_FOR_EFFECT = ("readline", "rlcompleter", "sitecustomize", "gevent", "pysqlite3")
+
+
+def certain_fix(diagnostic: Diagnostic, others: Sequence[Diagnostic]) -> Fix | None:
+    edits: Sequence[Edit] = ()
+    if diagnostic.code == "B006":
+        edits = diagnostic.edits if _keeps_default(diagnostic) else ()
+    elif diagnostic.safe:
+        edits = _import_edits(diagnostic, others) if diagnostic.code == "F401" else diagnostic.edits
+    if not edits:
+        return None
+    fix = fix_from(diagnostic.file.text, edits)
+    return fix if fix.end_line - fix.line < _LONGEST_FIX else None
+
+
+def _keeps_default(diagnostic: Diagnostic) -> bool:
+    """None would belie an annotation, and ruff may not rebuild a default that has content."""
+    unannotated = re.search(r"(^|[(,])\s*\w+\s*=\s*$", diagnostic.before)
+    rebuilt = any(f"= {diagnostic.quoted}\n" in edit.text for edit in diagnostic.edits)
+    return bool(unannotated) and rebuilt
+
+
+def _import_edits(diagnostic: Diagnostic, others: Sequence[Diagnostic]) -> Sequence[Edit]:
+    """Ruff drops all unused names of a statement at once, though a user may want to keep one."""
+    if diagnostic.name.partition(".")[0] in _IMPORTED_FOR_EFFECT:
+        return ()
+    whole = diagnostic.edits[0]
+    imports = [other for other in others if other.code == "F401" and other is not diagnostic]
+    if any(other.edits == diagnostic.edits for other in imports):
+        return _without_one_name(diagnostic, whole)
+    indented = diagnostic.file.text[whole.start] in " \t"
+    if indented and any(other.edits and other.edits[0].start == whole.end for other in imports):
+        # With the next import gone too, the block might be left empty.
+        return ()
+    return diagnostic.edits
+
+
+def _without_one_name(diagnostic: Diagnostic, whole: Edit) -> Sequence[Edit]:
+    text = diagnostic.file.text
+    keyword = re.compile(r"\bimport\b").search(text, whole.start, diagnostic.start)
+    if keyword is None or "\\" in text[whole.start : whole.end]:
+        return ()
+    items = _IMPORTED.finditer(text, max(keyword.end(), diagnostic.start - len(diagnostic.before)))
+    start, end = next(item for item in items if item.end() >= diagnostic.end).span()
+    line_start = diagnostic.start - len(diagnostic.before)
+    rest = re.compile(r"[ \t]*,?[ \t]*\n").match(text, end)
+    if rest and not text[line_start:start].strip():
+        start, end = line_start, rest.end()
+    elif comma := re.search(r",[ \t]*$", text[line_start:start]):
+        start = line_start + comma.start()
+    elif comma := re.compile(r"[ \t]*,[ \t]*").match(text, end):
+        end = comma.end()
+    else:
+        return ()
+    # Spanning the statement makes the fixes of its names overlap, so they cannot empty it.
+    return [Edit(whole.start, whole.end, text[whole.start : start] + text[end : whole.end])]

@@ -1,0 +1,69 @@
+"""Secrets in any text. The rules report a subset of what is found here, and all of it is masked."""
+
+import re
+from pathlib import PurePosixPath
+
+from steelyard.syntax.secrets.assignments import assigned_secrets
+from steelyard.syntax.secrets.formats import formatted_secrets
+from steelyard.syntax.secrets.secret import MASK, Secret
+
+__all__ = [
+    "MASK",
+    "Secret",
+    "find_secrets",
+    "is_key_file",
+    "is_template",
+    "mask_secrets",
+    "secret_spans",
+]
+
+_KEY_FILE = re.compile(
+    r".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|env)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?"
+    r"|\.env\..*|\.(netrc|pgpass|pypirc|htpasswd|git-credentials)|credentials(\.json)?"
+)
+_TEMPLATE = re.compile(r"[.-](example|sample|template|dist)(\.(ya?ml|json|toml|ini|env))?$")
+# Leaves the quotes and operators around each line of a key that is written as code.
+_LINE_CONTENT = re.compile(r"[\w/](?:.*[\w=/])?")
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """In order, and never overlapping. A known format wins over a guess from a name."""
+    found: list[Secret] = []
+    for secret in sorted([*formatted_secrets(text), *assigned_secrets(text)]):
+        if found and secret.start < found[-1].end:
+            earlier = found.pop()
+            best = max(earlier, secret, key=lambda one: one.evidence)
+            secret = best._replace(start=earlier.start, end=max(earlier.end, secret.end))
+        found.append(secret)
+    return found
+
+
+def secret_spans(text: str) -> list[tuple[int, int]]:
+    """The offsets of all that must be hidden, in order. No span crosses a line."""
+    spans = []
+    for start, end, _, _ in find_secrets(text):
+        if "\n" in text[start:end]:
+            spans += [line.span() for line in _LINE_CONTENT.finditer(text, start, end)]
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def mask_secrets(text: str) -> str:
+    """The text with each secret replaced, and every line where it was."""
+    pieces, done = [], 0
+    for start, end in secret_spans(text):
+        pieces += [text[done:start], MASK]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def is_key_file(path: str) -> bool:
+    """Whether the file exists to hold credentials, so that none of it may be quoted."""
+    name = PurePosixPath(path).name.lower()
+    return bool(_KEY_FILE.fullmatch(name)) and not is_template(name)
+
+
+def is_template(path: str) -> bool:
+    """Whether the file is a form to copy and fill in, such as .env.example."""
+    return bool(_TEMPLATE.search(path))

@@ -1,0 +1,48 @@
+"""A stretch of text that may be a secret."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+MASK = "[MASKED]"
+
+# Text that stands for a value given elsewhere.
+_REFERENCE = re.compile(
+    r"\$\{.*|\$\(.*|\$[A-Za-z_]+|\$[A-Z_\d]+|\$\d|#\{.*|\{\{.*|\{%.*|<%.*|\{[^{}]*\}|<[^<>]*>"
+    r"|\[[^\[\]]*\]|%\w+%|%(\(\w+\))?[svq]|\W*",
+    re.DOTALL,
+)
+_PLACEHOLDER = re.compile(
+    r"(?i)x{4}|\*{3}|\.{3}|your[-_ ]|[-_ ]here$|example|placeholder|dummy|redacted|\[masked]"
+    r"|^(none|null|nil|true|false|undefined|todo|string|required|optional)$"
+)
+
+
+class Evidence(IntEnum):
+    FAINT = 0  # masked in case, but not worth a finding
+    UNQUOTED = 1  # a secret in a settings file; in code it would be a variable
+    NAMED = 2  # a literal under a name such as "password"
+    FORMAT = 3  # in the format of a vendor's credentials
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    label: str  # what it is, in words that give none of it away
+    evidence: Evidence
+
+
+def is_reference(value: str) -> bool:
+    return bool(_REFERENCE.fullmatch(value))
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.search(value))
+
+
+def looks_random(value: str) -> bool:
+    if len(value) < 16 or len(set(value)) < 8 or not re.fullmatch(r"[\w+/=.~-]+", value):
+        return False
+    digit_runs = len(re.findall(r"\d+", value))
+    case_changes = len(re.findall(r"[a-z][A-Z]", value))
+    return digit_runs >= 3 or (digit_runs + case_changes) * 5 >= len(value)

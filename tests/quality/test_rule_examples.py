@@ -1,0 +1,43 @@
+"""Every rule is held to its own examples."""
+
+import pytest
+
+from steelyard.domain.categories import CATEGORIES
+from steelyard.reviewers.rules.registry import RULES, rule_named
+from steelyard.syntax.languages import extension_of
+from steelyard.syntax.parsing import parses
+from tests.quality.trees import applied, found
+
+
+def cases(kind):
+    return [
+        pytest.param(rule, example, id=f"{rule.id}-{number}")
+        for rule in RULES
+        for number, example in enumerate(getattr(rule, kind))
+    ]
+
+
+def matches(rule, example, home):
+    path = example.path or f"app{extension_of(example.language or 'txt')}"
+    raised = found({path: example.code, **example.beside}, home)
+    return [finding for finding in raised if rule_named(finding.rule).id == rule.id]
+
+
+@pytest.mark.parametrize(("rule", "example"), cases("bad"))
+def test_a_bad_example_matches(rule, example, tmp_path):
+    raised = matches(rule, example, tmp_path)
+    assert raised
+    if example.fixed is not None:
+        assert applied(example.code, raised[0].fix) == example.fixed
+        assert parses(example.fixed, example.language)
+
+
+@pytest.mark.parametrize(("rule", "example"), cases("good"))
+def test_a_good_example_does_not_match(rule, example, tmp_path):
+    assert matches(rule, example, tmp_path) == []
+
+
+def test_every_rule_is_complete():
+    assert len({rule.id for rule in RULES}) == len(RULES)
+    assert [rule.id for rule in RULES if not (rule.bad and rule.good and rule.explanation)] == []
+    assert {rule.category for rule in RULES} <= CATEGORIES.keys()
