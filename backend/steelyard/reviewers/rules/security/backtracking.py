@@ -1,0 +1,121 @@
+"""Whether a regular expression can take time exponential in the length of its input.
+
+It can exactly when some position in it can be reached from itself by two different paths that read
+the same text. Positions and their successors are those of Glushkov's automaton.
+"""
+
+import re
+import string
+import warnings
+from collections import Counter
+from functools import lru_cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+# The standard library's own parser. It has no public name.
+_parser: Any = import_module("re._parser")
+_ALPHABET = frozenset(map(ord, string.printable + "é\u20ac"))
+_CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
+_MOST_POSITIONS = 300
+_MANY = 16  # a repeat bounded above this counts as unbounded
+
+
+class _Part(NamedTuple):
+    first: list[int]
+    last: list[int]
+    optional: bool
+
+
+class _Automaton:
+    def __init__(self) -> None:
+        self.characters: list[frozenset[int]] = []
+        self.follows: list[Counter[int]] = []
+
+    def sequence(self, items: Any) -> _Part:
+        whole = _Part([], [], optional=True)
+        for kind, argument in items:
+            part = self._part(kind.name, argument)
+            self._link(whole.last, part.first)
+            whole = _Part(
+                whole.first + part.first if whole.optional else whole.first,
+                whole.last + part.last if part.optional else part.last,
+                whole.optional and part.optional,
+            )
+        return whole
+
+    def _part(self, kind: str, argument: Any) -> _Part:
+        if kind == "SUBPATTERN":
+            return self.sequence(argument[-1])
+        if kind == "BRANCH":
+            firsts, lasts, optional = zip(*map(self.sequence, argument[1]), strict=True)
+            return _Part(
+                [p for f in firsts for p in f], [p for f in lasts for p in f], any(optional)
+            )
+        if kind in ("MAX_REPEAT", "MIN_REPEAT"):
+            least, most, body = argument
+            if 1 < least <= most <= _MANY and len(self.characters) < _MOST_POSITIONS:
+                return self.sequence(list(body) * least)
+            part = self.sequence(body)
+            if most > _MANY:
+                self._link(part.last, part.first)
+            return part._replace(optional=part.optional or least == 0)
+        if kind == "AT":
+            return _Part([], [], optional=argument.name != "AT_END")
+        # What is not understood, such as a lookahead, matches nothing, and so raises no alarm.
+        self.characters.append(_characters(kind, argument))
+        self.follows.append(Counter())
+        return _Part([len(self.follows) - 1], [len(self.follows) - 1], optional=False)
+
+    def _link(self, lasts: list[int], firsts: list[int]) -> None:
+        for position in lasts:
+            self.follows[position].update(set(firsts))
+
+    def is_ambiguous_at(self, start: int) -> bool:
+        seen = {(start, start, False)}
+        pending = list(seen)
+        while pending:
+            left, right, parted = pending.pop()
+            for one, ways in self.follows[left].items():
+                for other in self.follows[right]:
+                    state = (one, other, parted or one != other or ways > 1)
+                    if state not in seen and self.characters[one] & self.characters[other]:
+                        seen.add(state)
+                        pending.append(state)
+        return (start, start, True) in seen
+
+
+@lru_cache(maxsize=1024)
+def blows_up(pattern: str) -> bool:
+    if not re.search(r"\)[*+{]", pattern):
+        return False
+    automaton = _Automaton()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            automaton.sequence(_parser.parse(re.sub(r"\(\?<(\w)", r"(?P<\1", pattern)))
+    except (re.error, OverflowError):
+        return False  # the syntax of another engine
+    if len(automaton.follows) > _MOST_POSITIONS:
+        return False
+    # Every cycle has a step backwards, so it is enough to start where those land.
+    starts = {to for at, follows in enumerate(automaton.follows) for to in follows if to <= at}
+    return any(map(automaton.is_ambiguous_at, starts))
+
+
+def _characters(kind: str, argument: Any) -> frozenset[int]:
+    match kind:
+        case "LITERAL":
+            return frozenset({argument})
+        case "NOT_LITERAL":
+            return _ALPHABET - {argument}
+        case "ANY":
+            return _ALPHABET - {ord("\n")}
+        case "RANGE":
+            return frozenset(code for code in _ALPHABET if argument[0] <= code <= argument[1])
+        case "CATEGORY":
+            matches = re.compile(_CATEGORIES[argument.name.rpartition("_")[2]]).match
+            listed = frozenset(code for code in _ALPHABET if matches(chr(code)))
+            return _ALPHABET - listed if "NOT" in argument.name else listed
+        case "IN":
+            listed = frozenset().union(*(_characters(k.name, value) for k, value in argument))
+            return _ALPHABET - listed if argument[0][0].name == "NEGATE" else listed
+    return frozenset()

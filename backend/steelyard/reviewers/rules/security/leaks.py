@@ -1,0 +1,124 @@
+"""What clients and logs should not be told."""
+
+import re
+
+from steelyard.domain.findings import Severity
+from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security.sinks import (
+    CODE,
+    EVERY_ARGUMENT,
+    FlowRule,
+    Hit,
+    Sink,
+    called,
+    returned,
+    says,
+)
+from steelyard.reviewers.rules.security.xss import EXPRESS_RESPONSE, RESPONSES, SERVLET_WRITER
+from steelyard.syntax.flow.frames import Event, Site
+from steelyard.syntax.flow.values import Label, Value
+from steelyard.syntax.parsing import SCRIPTS
+
+_PYTHON_RESPONSES = f"""
+    {RESPONSES} {{HttpResponseServerError,JsonResponse,JSONResponse,HTMLResponse,Response,jsonify}}
+    {{json_response,make_response,HTTPException,abort,flash,send_error}} {{wfile,self}}.write
+    {{render,render_template,render_template_string,TemplateResponse}}
+"""
+_LOGGERS = "{logging,logger,log,LOGGER,LOG,getLogger,console}"
+_LEVELS = "{debug,info,warn,warning,error,critical,exception,log}"
+
+
+def _judge_error(site: Site, value: Value) -> Hit | None:
+    if site.event is Event.CALL and site.subject.name.endswith("printStackTrace"):
+        return Hit()
+    taint = value.taint("information-leak", Label.ERROR)
+    return Hit(taint) if taint else None
+
+
+def _is_plain_answer(site: Site) -> bool:
+    """A response object was judged where it was made."""
+    answer = site.arguments[0]
+    is_made = re.search(
+        r"(?i)response|jsonify|render",
+        " ".join(one.name for one in [answer, *(answer.items or {}).values()]),
+    )
+    return site.frame.route is not None and not is_made
+
+
+ERROR_LEAK = FlowRule(
+    Rule(
+        id="error-shown-to-client",
+        category="information-leak",
+        severity=Severity.MEDIUM,
+        message="The details of an unexpected error are sent to the client",
+        explanation="They can hold queries, paths and settings, which guide an attack. Log the error, "
+        "and answer with a fixed message.",
+        languages=("python", *SCRIPTS, "java"),
+        bad=[
+            Example(
+                "python",
+                "@app.route('/')\ndef home():\n    try:\n        return load()\n"
+                "    except Exception as error:\n        return str(error), 500\n",
+            )
+        ],
+        good=[
+            Example(
+                "python",
+                "@app.route('/')\ndef home():\n    try:\n        return load()\n"
+                "    except ValidationError as error:\n        return str(error), 400\n",
+            )
+        ],
+    ),
+    {
+        "python": [Sink(_PYTHON_RESPONSES, EVERY_ARGUMENT), returned(_is_plain_answer)],
+        "javascript": [Sink(EXPRESS_RESPONSE + "{send,json,end,write}")],
+        "java": [
+            Sink(
+                f"{SERVLET_WRITER}.{{print,println,write}} sendError ResponseEntity.*.body",
+                EVERY_ARGUMENT,
+            ),
+            called("printStackTrace", says("getWriter")),
+        ],
+    },
+    _judge_error,
+    needs_request=True,
+    once_per_file=True,
+)
+
+
+def _judge_logged(_: Site, value: Value) -> Hit | None:
+    taint = value.taint("information-leak", Label.PASSWORD)
+    return Hit(taint) if taint else None
+
+
+PASSWORD_LOGGED = FlowRule(
+    Rule(
+        id="password-logged",
+        category="information-leak",
+        cwe="CWE-532",
+        severity=Severity.MEDIUM,
+        message="A password is written to the log",
+        explanation="Logs are kept for long and read by many. Leave the password out.",
+        languages=CODE,
+        bad=[
+            Example(
+                "python",
+                "def login():\n    logging.info('login with %s', request.form['password'])\n",
+            )
+        ],
+        good=[
+            Example(
+                "python", "def login():\n    logging.info('login of %s', request.form['name'])\n"
+            )
+        ],
+    ),
+    {
+        "python": [Sink(f"{_LOGGERS}.{_LEVELS} ^print", EVERY_ARGUMENT)],
+        "javascript": [Sink(f"{_LOGGERS}.{_LEVELS}", EVERY_ARGUMENT)],
+        "java": [Sink(f"{_LOGGERS}.{_LEVELS} System.out.println", EVERY_ARGUMENT)],
+        "go": [Sink("{log,slog}.{Print,Printf,Println,Info,Debug}", EVERY_ARGUMENT)],
+    },
+    _judge_logged,
+    needs_request=True,
+    once_per_file=True,
+)

@@ -1,0 +1,150 @@
+"""SQL injection."""
+
+import re
+
+from steelyard.domain.findings import Severity
+from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security.sinks import CODE, FlowRule, Hit, Sink, is_built
+from steelyard.syntax.flow.frames import Site
+from steelyard.syntax.flow.values import Label, Value
+
+_STATEMENT = re.compile(
+    r"(?is)\b(select\b.*\bfrom|insert\b.*\binto|update\b.*\bset|delete\s+from|replace\s+into"
+    r"|(drop|create|alter|truncate)\s+(table|database|user|index|view|schema)|order\s+by"
+    r"|(where|and|or)\s+[\w.\"`]+\s*(=|<|>|like\b|in\b))|^\W*(select|call|exec|pragma)\s"
+)
+_DATABASE = re.compile(
+    r"(?i)cur(sor)?\b|conn|\bdb|db\b|sql|database|engine|\bpool|\btx\b|statement|stmt|jdbc|knex|^pg"
+)
+_VERBS = "SELECT INSERT UPDATE DELETE select insert delete DROP WHERE"
+
+
+def _is_sql(site: Site) -> bool:
+    """`query` and `run` mean many things: the text or the receiver must speak of a database."""
+    first = site.arguments[0] if site.arguments else None
+    if first is None or first.items is not None:
+        return False
+    if first.text is not None and first.text.strip("\0"):
+        return _STATEMENT.search(first.text) is not None
+    owner = f"{site.receiver.name} {site.receiver.declared}"
+    raw = first.taint("sql-injection", Label.INPUT)
+    return _DATABASE.search(owner) is not None and raw is not None and raw.whole
+
+
+def _runs_sql(site: Site) -> bool:
+    first = site.arguments[0] if site.arguments else None
+    on_database = _DATABASE.search(f"{site.receiver.name} {site.receiver.declared}")
+    return _is_sql(site) or bool(first and is_built(first) and on_database)
+
+
+def _has_sql_text(site: Site) -> bool:
+    return bool(site.arguments) and _STATEMENT.search(site.arguments[0].text or "") is not None
+
+
+def _is_text_clause(site: Site) -> bool:
+    return bool(site.arguments) and site.arguments[0].name.rpartition(".")[2] == "text"
+
+
+def _is_fragment(site: Site) -> bool:
+    return bool(site.arguments) and is_built(site.arguments[0])
+
+
+def _judge(_: Site, value: Value) -> Hit | None:
+    if taint := value.taint("sql-injection", Label.INPUT):
+        return Hit(taint, "SQL is built from request data", Severity.CRITICAL)
+    taint = value.taint("sql-injection", Label.STORED, Label.UNKNOWN)
+    return Hit(taint) if taint and value.text is not None and "\0" in value.text else None
+
+
+SQL_INJECTION = FlowRule(
+    Rule(
+        id="sql-injection",
+        category="sql-injection",
+        severity=Severity.HIGH,
+        message="SQL is built from a value that is not a constant",
+        explanation="A value pasted into SQL can end the statement and add its own, and so read or "
+        "change any data. Keep the statement constant and pass values as bound parameters; choose "
+        "table and column names from a fixed list.",
+        languages=CODE,
+        bad=[
+            Example(
+                "python",
+                "def find(cursor, name):\n"
+                "    cursor.execute(f\"SELECT * FROM users WHERE name = '{name}'\")\n",
+            ),
+            Example(
+                "javascript",
+                "function find(db, id) {\n"
+                "  return db.query('SELECT * FROM users WHERE id = ' + id);\n}\n",
+            ),
+            Example(
+                "java",
+                "class Users {\n  void drop(Statement s, String id) throws Exception {\n"
+                '    s.executeUpdate("DELETE FROM users WHERE id = " + id);\n  }\n}\n',
+            ),
+            Example(
+                "go",
+                "package app\n\nfunc find(db *sql.DB, name string) {\n"
+                "\tdb.Query(fmt.Sprintf(\"SELECT * FROM users WHERE name = '%s'\", name))\n}\n",
+            ),
+        ],
+        good=[
+            Example(
+                "python",
+                "def find(cursor, name):\n"
+                '    cursor.execute("SELECT * FROM users WHERE name = ?", (name,))\n',
+            ),
+            Example(
+                "python",
+                "def find(cursor, ids):\n"
+                '    marks = ",".join("?" for _ in ids)\n'
+                '    cursor.execute(f"SELECT * FROM users WHERE id IN ({marks})", ids)\n',
+            ),
+            Example(
+                "javascript",
+                "function find(sql, id) {\n  return sql`SELECT * FROM users WHERE id = ${id}`;\n}\n",
+            ),
+        ],
+    ),
+    {
+        "python": [
+            Sink("{execute,executemany,executescript,exec_driver_sql,execute_sql}", when=_runs_sql),
+            Sink(
+                "{query,fetch,fetchrow,fetchval,fetch_all,fetch_one,exec,sql,scalar,scalars}",
+                when=_is_sql,
+                words=_VERBS,
+            ),
+            Sink("objects.raw objects.*.raw {RawSQL,read_sql,read_sql_query}"),
+            Sink("raw", when=_has_sql_text, words=""),
+            Sink("extra", None, "where"),
+            Sink("{filter,where,order_by,having,from_statement}", when=_is_text_clause, words=""),
+        ],
+        "javascript": [
+            Sink("{query,execute}", when=_runs_sql),
+            Sink(
+                "{run,all,get,each,exec,prepare,any,one,none,unsafe}",
+                when=_has_sql_text,
+                words=_VERBS,
+            ),
+            Sink("{whereRaw,orderByRaw,havingRaw,joinRaw,$queryRawUnsafe,$executeRawUnsafe}"),
+            Sink("{knex,db,trx}.raw {sequelize,Sequelize}.literal"),
+        ],
+        "java": [
+            Sink("{executeQuery,executeUpdate,executeLargeUpdate,prepareStatement,prepareCall}"),
+            Sink("{createQuery,createNativeQuery,createSQLQuery,addBatch,batchUpdate,rawQuery}"),
+            Sink("{queryForObject,queryForList,queryForMap,queryForRowSet,queryForLong,execSQL}"),
+            Sink("{execute,query,update,queryForInt}", when=_runs_sql, words=_VERBS),
+        ],
+        "go": [
+            Sink("{Query,QueryRow,Exec,Prepare,Raw,Queryx,QueryRowx,MustExec}", when=_runs_sql),
+            Sink("{QueryContext,QueryRowContext,ExecContext,PrepareContext}", 1),
+            Sink(
+                "{pgx*,pool,conn}.{Query,QueryRow,Exec} {sqlx.DB,db}.{Get,Select}",
+                1,
+                when=lambda site: not site.arguments[0].text if site.arguments else False,
+            ),
+            Sink("{gorm.DB,db,DB}.{,*.}{Where,Order,Having}", when=_is_fragment),
+        ],
+    },
+    _judge,
+)

@@ -1,0 +1,111 @@
+"""Values that HTML templates print without escaping."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from steelyard.domain.findings import FlowStep, Severity
+from steelyard.reviewers.rules.rule import Example, Match, Rule
+
+UNESCAPED_OUTPUT = Rule(
+    id="unescaped-template-output",
+    category="xss",
+    severity=Severity.MEDIUM,
+    message="A template prints a value without escaping it",
+    explanation="If a user can influence the value, a `<script>` in it runs in every visitor's "
+    "browser. Let the template escape it; if it must be markup, clean it with a sanitizer first.",
+    languages=("html",),
+    bad=[
+        Example("html", "<p>{{ comment.text|safe }}</p>\n"),
+        Example("html", "<p><%- comment.text %></p>\n", path="page.ejs"),
+    ],
+    good=[
+        Example("html", "<p>{{ comment.text }}</p>\n"),
+        Example("html", "<script>const user = {{ user|tojson|safe }};</script>\n"),
+    ],
+)
+
+_COMMENT = re.compile(
+    r"\{#.*?#\}|\{%\s*(comment|raw|verbatim)\s*%\}.*?\{%\s*end\1\s*%\}", re.DOTALL
+)
+_OUTPUT = re.compile(r"\{\{-?\s*([^{}]{1,300}?)\s*-?\}\}")
+_MARKED_SAFE = re.compile(r"\|\s*(safe|raw)\b|^!")
+_ESCAPING_OFF = re.compile(r"\{%-?\s*autoescape\s+(\w+)\s*-?%\}|\{%-?\s*endautoescape")
+_RAW_OUTPUT = re.compile(
+    r"\{\{\{\s*([^{}]{1,200}?)\s*\}\}\}|<%-\s*(?!include|body\b)([^%]{1,200}?)\s*-?%>"
+    r"|\{%\s*raw\s+([^%]{1,200}?)\s*%\}|(?:th:utext|v-html)=\"\W{0,2}([^\"]{1,200})\""
+    r"|<%=\s*(request\.get(?:Parameter|Header)[^%]{0,200})%>"
+)
+# Escaped already, made by the framework, or a number.
+_HARMLESS = re.compile(
+    r"""\|\s*(e|escape|escapejs|force_escape|tojson|json_script|urlencode|int|length|striptags"""
+    r"""|bleach|sanitize\w*|clean|date|round)\b|^["'\d]|^(_|url|url_for|static\w*|super|csrf\w*)\b"""
+    r"""|^(form|field|widget|loop)\b|help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
+)
+_SCRIPT = re.compile(
+    r"(?is)<script\b(?![^>]*\btype=[\"']?(?:text/(?!javascript)|appl))[^>]*>(.*?)</script"
+)
+_MARKUP_IN_SCRIPT = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|<%.*?%>")
+# One careless passage is one problem, however many values it prints.
+_LINES_APART = 5
+
+
+class Output(NamedTuple):
+    line: int
+    expression: str
+    unescaped: bool  # whatever the engine's settings
+
+
+def outputs_of(text: str) -> list[Output]:
+    text = _COMMENT.sub(lambda comment: _blank(comment[0]), text)
+    switches = [(at.start(), (at[1] or "").lower()) for at in _ESCAPING_OFF.finditer(text)]
+    found = [(at.start(), at[at.lastindex or 0], True) for at in _RAW_OUTPUT.finditer(text)]
+    for at in _OUTPUT.finditer(text):
+        state = next((state for start, state in reversed(switches) if start < at.start()), "")
+        unescaped = state in ("off", "false", "none") or bool(_MARKED_SAFE.search(at[1]))
+        found.append((at.start(), at[1], unescaped))
+    outputs, line, done = [], 1, 0
+    for start, expression, unescaped in sorted(found):
+        line, done = line + text.count("\n", done, start), start
+        if not _HARMLESS.search(expression):
+            outputs.append(Output(line, expression, unescaped))
+    return outputs
+
+
+def scripts_of(text: str) -> str:
+    """The page's inline scripts, on the lines where they stand."""
+    kept, done = [], 0
+    for script in _SCRIPT.finditer(text):
+        code = _MARKUP_IN_SCRIPT.sub(lambda markup: "0".ljust(len(markup[0])), script[1])
+        kept += [_blank(text[done : script.start(1)]), code]
+        done = script.end(1)
+    return "".join(kept)
+
+
+def unescaped_in(
+    path: str,
+    outputs: list[Output],
+    rendered: Mapping[tuple[str, str], list[FlowStep]],
+    *,
+    escapes_by_default: bool,
+) -> Iterator[Match]:
+    passed = {name: flow for (template, name), flow in rendered.items() if _is(path, template)}
+    last_line = -_LINES_APART
+    for line, expression, unescaped in outputs:
+        if (unescaped or not escapes_by_default) and line - last_line >= _LINES_APART:
+            last_line = line
+            variable = re.split(r"\W", expression.lstrip("! "), maxsplit=1)[0]
+            if flow := passed.get(variable):
+                step = FlowStep(path=path, line=line, note="is printed unescaped")
+                message = "A template prints user data without escaping it"
+                yield Match(line, line, 0, message, Severity.HIGH, flow=[*flow, step])
+            else:
+                yield Match(line, line)
+
+
+def _is(path: str, template: str) -> bool:
+    return any(f"/{name}".endswith(f"/{template}") for name in (path, path.rpartition(".")[0]))
+
+
+def _blank(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)

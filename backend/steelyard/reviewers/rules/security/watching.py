@@ -1,0 +1,107 @@
+"""Puts the flow rules' sinks before the analysis, and keeps what they find."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from steelyard.domain.findings import FlowStep
+from steelyard.reviewers.rules.rule import at
+from steelyard.reviewers.rules.security.flow_rules import FLOW_RULES
+from steelyard.reviewers.rules.security.sinks import ANY_NAME, FlowRule, Hit, Sink
+from steelyard.syntax.flow.frames import Event, Site
+from steelyard.syntax.flow.names import NameTable, expand, last_of
+from steelyard.syntax.flow.values import Label, Step
+from steelyard.syntax.flow.words import Words
+from steelyard.syntax.parsing import line_of
+
+_RENDERERS = (
+    "render",
+    "render_template",
+    "render_to_response",
+    "render_to_string",
+    "TemplateResponse",
+)
+
+
+class _Tables:
+    def __init__(self, family: str) -> None:
+        self.pairs = [(rule, sink) for rule in FLOW_RULES for sink in rule.sinks.get(family, ())]
+        self.named = {
+            event: NameTable(
+                (sink.names, place)
+                for place, (_, sink) in enumerate(self.pairs)
+                if sink.event is event and sink.names != ANY_NAME
+            )
+            for event in Event
+        }
+        self.unnamed = {
+            event: [
+                place
+                for place, (_, sink) in enumerate(self.pairs)
+                if sink.event is event and sink.names == ANY_NAME
+            ]
+            for event in Event
+        }
+        self.triggers = Words(word for rule, sink in self.pairs for word in _words_of(rule, sink))
+
+
+_tables_of = cache(_Tables)
+
+
+class Watcher:
+    def __init__(self, family: str) -> None:
+        self._tables = _tables_of(family)
+        self.triggers = self._tables.triggers
+        self.found: list[dict[str, Any]] = []  # findings, as plain builtins
+        # For each template's name and each variable that is passed to it, the data's path so far.
+        self.rendered: dict[tuple[str, str], list[FlowStep]] = {}
+
+    def wants(self, event: Event, last_name: str) -> bool:
+        return last_name in self._tables.named[event] or last_name in _RENDERERS
+
+    def see(self, site: Site) -> None:
+        tables, subject = self._tables, site.subject
+        named = tables.named[site.event].find(subject.name, subject.declared)
+        for place in (*named, *tables.unnamed[site.event]):
+            rule, sink = tables.pairs[place]
+            value = sink.value_at(site)
+            if value is not None and (sink.when is None or sink.when(site)):
+                if hit := rule.judge(site, value):
+                    self._keep(rule, hit, hit.site or site)
+        if site.event is Event.CALL and last_of(subject.name) in _RENDERERS:
+            self._note_rendering(site)
+
+    def _keep(self, rule: FlowRule, hit: Hit, site: Site) -> None:
+        flow = []
+        if hit.taint and hit.taint.steps:
+            called = site.event is Event.CALL and last_of(site.subject.name)
+            note = f"reaches `{called}`" if called else "is used here"
+            flow = _flow([*hit.taint.steps, site.frame.step(site.node, note)])
+        match = at(site.node, hit.message, severity=hit.severity, fix=hit.fix, flow=flow)
+        self.found.append(rule.rule.raise_at(site.frame.file.path, match).model_dump(mode="json"))
+
+    def _note_rendering(self, site: Site) -> None:
+        given = [*site.arguments, *site.keywords.values()]
+        template = next(
+            (value.constant for value in given if isinstance(value.constant, str)), None
+        )
+        variables = {key: item for value in given for key, item in (value.items or {}).items()}
+        for name, value in {**variables, **site.keywords}.items() if template else ():
+            if taint := value.taint("xss", Label.INPUT, Label.STORED):
+                step = site.frame.step(site.node, f"passed to the template as `{name}`")
+                self.rendered[str(template), str(name)] = _flow([*taint.steps, step])
+
+
+def _words_of(rule: FlowRule, sink: Sink) -> list[str]:
+    if rule.needs_request:
+        return []
+    if sink.words is not None:
+        return sink.words.split()
+    return [last_of(pattern) for pattern in expand(sink.names)]
+
+
+def _flow(steps: Sequence[Step]) -> list[FlowStep]:
+    """The source, the sink, and the first step on each line between."""
+    *before, sink = (FlowStep(path=s.path, line=line_of(s.node), note=s.note) for s in steps)
+    by_line = {(step.path, step.line): step for step in reversed(before)}
+    return [*(step for step in before if by_line[step.path, step.line] is step), sink]

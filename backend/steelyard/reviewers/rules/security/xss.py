@@ -1,0 +1,213 @@
+"""Markup built from data in code. Templates have a rule of their own."""
+
+import re
+
+from steelyard.domain.findings import Severity
+from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security.sinks import (
+    CODE,
+    EVERY_ARGUMENT,
+    FlowRule,
+    Hit,
+    Sink,
+    assigned,
+    called,
+    in_file,
+    is_set_to,
+    returned,
+    rewrite,
+    says,
+    written,
+)
+from steelyard.syntax.flow.frames import Event, Site
+from steelyard.syntax.flow.values import Label, Value
+from steelyard.syntax.parsing import SCRIPTS
+
+_TAG = re.compile(r"</?[a-zA-Z][\w-]*(\s[^<>]*)?/?>")
+_OTHER_TYPE = re.compile(r"(?i)application/(json|octet-stream|pdf)|text/(plain|csv)|\bimage/")
+_ESCAPED_BY_DEFAULT = re.compile(r"fastapi|rest_framework|graphene|restful|restx|restplus")
+RESPONSES = "{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}"
+EXPRESS_RESPONSE = "^{res,resp,response,reply,Response}.{,*.}"
+SERVLET_WRITER = "{*ServletResponse,^response}.{getWriter,getOutputStream}"
+
+
+def _has_markup(value: Value) -> bool:
+    return _TAG.search(value.text or "") is not None
+
+
+def _is_page(site: Site) -> bool:
+    """Whether a response is markup, or would be taken for it."""
+    body = site.arguments[0] if site.arguments else next(iter(site.keywords.values()), None)
+    if body is None or body.items is not None or _OTHER_TYPE.search(written(site.node)):
+        return False
+    if _has_markup(body) or "html" in written(site.node).lower():
+        return True
+    taint = body.taint("xss", Label.INPUT)
+    is_text = body.text is not None or bool(taint and taint.whole)
+    is_json = (body.text or "").lstrip().startswith(("{", "["))
+    return is_text and not is_json and not _OTHER_TYPE.search(site.frame.source)
+
+
+def _returns_page(site: Site) -> bool:
+    frame, body = site.frame, site.arguments[0]
+    if frame.route is None:
+        return _has_markup(body) and body.has(Label.INPUT)
+    if _ESCAPED_BY_DEFAULT.search(frame.file.file.text):
+        return "HTMLResponse" in (frame.closure.heading if frame.closure else "") and _is_page(site)
+    taint = body.taint("xss", Label.INPUT)
+    is_document = taint is not None and body.text is None and taint.origin.endswith("json")
+    return _is_page(site) and not is_document and "Response" not in body.name
+
+
+def _is_html_response(site: Site) -> bool:
+    by_default = re.search(r"flask|quart|werkzeug|webob|pyramid|^Response", site.subject.name)
+    return _is_page(site) and (bool(by_default) or says("html")(site))
+
+
+def _judge(site: Site, value: Value) -> Hit | None:
+    if taint := value.taint("xss", Label.INPUT):
+        return Hit(taint)
+    taint = value.taint("xss", Label.STORED)
+    if taint and (_has_markup(value) or site.subject.name.endswith(("Markup", "mark_safe"))):
+        return Hit(taint, "Stored data reaches a page unescaped")
+    return None
+
+
+XSS = FlowRule(
+    Rule(
+        id="xss",
+        category="xss",
+        severity=Severity.HIGH,
+        message="Request data reaches a page unescaped",
+        explanation="A `<script>` in the value runs in the browser of whoever opens the page, with "
+        "their session. Render it through a template that escapes, or escape it here.",
+        languages=CODE,
+        bad=[
+            Example(
+                "python",
+                "@app.route('/hello')\ndef hello():\n"
+                "    return '<h1>Hello ' + request.args['name'] + '</h1>'\n",
+            ),
+            Example(
+                "javascript", "app.get('/', (req, res) => res.send(`<b>${req.query.name}</b>`));\n"
+            ),
+        ],
+        good=[
+            Example(
+                "python",
+                "@app.route('/hello')\ndef hello():\n"
+                "    return '<h1>Hello ' + escape(request.args['name']) + '</h1>'\n",
+            ),
+            Example("javascript", "app.get('/', (req, res) => res.json({ n: req.query.name }));\n"),
+        ],
+    ),
+    {
+        "python": [
+            returned(_returns_page),
+            Sink(f"{RESPONSES} make_response", 0, "content", when=_is_page),
+            Sink("Response", 0, "text", when=_is_html_response),
+            Sink("Response", None, "body", when=_is_html_response),
+            Sink("Response", None, "content", when=_is_html_response),
+            Sink("HTMLResponse sanic.*html", 0, "content"),
+            Sink("{Markup,mark_safe,SafeString}"),
+            Sink("wfile.write {self,response,HttpResponse}.{write,finish}", when=_is_page),
+            assigned("{resp,response}.{body,text}", when=_is_page),
+        ],
+        "javascript": [
+            Sink(EXPRESS_RESPONSE + "{send,write,end}", when=_is_page),
+            assigned("^ctx.body", when=_is_page),
+        ],
+        "java": [
+            Sink(f"{SERVLET_WRITER}.{{print,println,write,append,format,printf}}", EVERY_ARGUMENT),
+            returned(lambda site: site.frame.route and _has_markup(site.arguments[0])),
+        ],
+        "go": [
+            Sink("http.ResponseWriter.Write", when=_is_page),
+            Sink(
+                "fmt.{Fprintf,Fprint,Fprintln} io.WriteString",
+                EVERY_ARGUMENT,
+                when=lambda site: (
+                    site.arguments
+                    and site.arguments[0].declared.endswith(("ResponseWriter", "Context.Writer"))
+                    and not _OTHER_TYPE.search(site.frame.source)
+                ),
+            ),
+            Sink("template.{HTML,JS,HTMLAttr,URL}"),
+        ],
+    },
+    _judge,
+    needs_request=True,
+)
+
+
+def _judge_dom(_: Site, value: Value) -> Hit | None:
+    if taint := value.taint("xss", Label.INPUT):
+        return Hit(taint, "Data from the address is written to the page as markup", Severity.HIGH)
+    taint = value.taint("xss", Label.UNKNOWN)
+    return Hit(taint) if taint and not taint.origin.endswith("HTML") else None
+
+
+DOM_XSS = FlowRule(
+    Rule(
+        id="dom-xss",
+        category="xss",
+        severity=Severity.MEDIUM,
+        message="A value that is not a constant is written to the page as markup",
+        explanation="The browser parses this as HTML, so `<img onerror=…>` in the value runs. Set "
+        "`textContent`, or clean the value with a sanitizer such as DOMPurify.",
+        languages=(*SCRIPTS, "html"),
+        bad=[Example("javascript", "panel.innerHTML = '<b>' + location.hash.slice(1) + '</b>';\n")],
+        good=[Example("javascript", "panel.textContent = location.hash.slice(1);\n")],
+    ),
+    {
+        "javascript": [
+            assigned("innerHTML outerHTML __html"),
+            Sink("document.{write,writeln}", words="document.write"),
+            Sink("insertAdjacentHTML", 1),
+            Sink("^{$,jQuery,jquery}.{,*.}html bypassSecurityTrustHtml", words=".html("),
+        ]
+    },
+    _judge_dom,
+)
+
+
+def _judge_autoescape(site: Site, _: Value) -> Hit:
+    is_setting = site.event is Event.ASSIGN
+    return Hit(fix=rewrite(site, r"(autoescape\W+)False", r"\1True") if is_setting else None)
+
+
+AUTOESCAPE_OFF = FlowRule(
+    Rule(
+        id="autoescape-off",
+        category="xss",
+        severity=Severity.MEDIUM,
+        message="Templates are rendered without escaping",
+        explanation="Every value that any template prints can then carry a script. Turn escaping on, "
+        "and mark the few values that really are markup.",
+        languages=("python", *SCRIPTS),
+        bad=[
+            Example(
+                "python",
+                "pages = jinja2.Environment(autoescape=False)\n",
+                fixed="pages = jinja2.Environment(autoescape=True)\n",
+            )
+        ],
+        good=[Example("python", "pages = jinja2.Environment(autoescape=True)\n")],
+    ),
+    {
+        "python": [
+            assigned(
+                "autoescape",
+                lambda site: is_set_to(False, None)(site) and "self" not in site.subject.name,
+            ),
+            called(
+                "jinja2.Environment",
+                lambda site: (
+                    site.frame.web and "loader" in site.keywords and not in_file("autoescape")(site)
+                ),
+            ),
+        ],
+        "javascript": [assigned("autoescape", is_set_to(False))],
+    },
+    _judge_autoescape,
+)

@@ -1,0 +1,1 @@
+"""Follows data through a project's code. One analysis; languages and frameworks are tables."""

@@ -1,0 +1,150 @@
+"""Calls: shown to the rules, then followed if they lead into the project."""
+
+from functools import reduce
+
+from steelyard.syntax.flow import code, library
+from steelyard.syntax.flow.frames import IMPORTED, Class, Closure, Event, Frame, Site
+from steelyard.syntax.flow.invoking import invoke, summarize
+from steelyard.syntax.flow.linking import resolve
+from steelyard.syntax.flow.names import last_of
+from steelyard.syntax.flow.reading import method_of
+from steelyard.syntax.flow.values import CLEAN, HOLE, Target, Value, either, taints_of
+from steelyard.syntax.flow.writing import report_assignment
+
+DEEPEST_CALL = 7
+# Calls that carry nothing of note are followed only to see what they give back.
+_DEEPEST_PLAIN_CALL = 3
+_LONGEST_TRACE = 2000
+
+
+def call(frame: Frame, call: code.Call) -> Value:
+    site = _site_of(frame, call)
+    if frame.web:
+        frame.trace.append(site)
+    observer = frame.run.observer
+    if observer.wants(Event.CALL, last_of(site.subject.name)):
+        observer.see(site)
+    given = [site.receiver, *site.arguments, *site.keywords.values()]
+    is_local = any(target is not IMPORTED for target in site.subject.targets)
+    result = None if is_local else library.known_result(site)
+    if result is None:
+        result = _follow(site, given) or library.guessed_result(site, call)
+    if any(value.taints for value in given):
+        result = library.as_check(site, _call_back(site, result))
+    return result
+
+
+def _site_of(frame: Frame, call: code.Call) -> Site:
+    target, receiver = call.callee, CLEAN
+    if isinstance(target, code.Member) and isinstance(target.key, code.Literal):
+        receiver = frame.evaluate(target.owner)
+        callee = method_of(receiver, str(target.key.value))
+    else:
+        callee = frame.evaluate(target)
+    arguments = [frame.evaluate(argument) for argument in call.arguments]
+    keywords = {}
+    for name, argument, node in call.keywords:
+        keywords[name] = frame.evaluate(argument)
+        report_assignment(frame, callee, name, keywords[name], node)
+    return Site(Event.CALL, callee, call.node, frame, arguments, keywords, receiver)
+
+
+def _follow(site: Site, given: list[Value]) -> Value | None:
+    frame, run = site.frame, site.frame.run
+    carries = any(value.taints and (value.is_notable or _is_built(value)) for value in given)
+    carries = carries or any(_is_request(value) for value in site.arguments)
+    if frame.depth >= (DEEPEST_CALL if carries else _DEEPEST_PLAIN_CALL) or run.budget <= 0:
+        return None
+    targets = [target for target in site.subject.targets if target is not IMPORTED]
+    if not targets and (carries or (frame.web and frame.closure is not None)):
+        if last_of(site.subject.name) in frame.model.effect_table and not site.subject.targets:
+            return None
+        run.reached_out = run.reached_out or carries
+        targets = resolve(frame, site.subject)
+    results = [
+        result
+        for target in _fitting(targets, len(site.arguments))
+        if (result := _enter(site, target, carries=carries)) is not None
+    ]
+    if not results:
+        return None
+    result = reduce(either, results)
+    return result if result.name else result._replace(name=site.subject.name)
+
+
+def _enter(site: Site, target: Target, *, carries: bool) -> Value | None:
+    if isinstance(target, Class):
+        return _construct(site, target, carries=carries)
+    if not isinstance(target, Closure) or target is site.frame.closure:
+        return None
+    callee = _run(site, target, carries=carries)
+    if carries and callee.state.alive:
+        # It came back, so whatever it checks before it does has passed.
+        site.frame.state.checked = callee.state.checked
+    result = callee.result or CLEAN
+    return result if carries else result._replace(constant=..., proofs=())
+
+
+def _construct(site: Site, owner: Class, *, carries: bool) -> Value:
+    model = site.frame.model
+    taints = taints_of([*site.arguments, *site.keywords.values()])
+    instance = Value(owner.name, taints, targets=(owner,), declared=owner.root)
+    constructor = owner.find(model.constructor or owner.name) or CLEAN
+    for closure in _fitting(list(constructor.targets), len(site.arguments))[:1] if carries else ():
+        if isinstance(closure, Closure):
+            this = _run(site, closure, carries=True).state.variables.get(model.receivers[0], CLEAN)
+            return instance._replace(items=this.items)
+    return instance
+
+
+def _run(site: Site, closure: Closure, *, carries: bool) -> Frame:
+    frame = site.frame
+    if carries:
+        frame.run.budget -= 1
+        step = frame.step(site.node, f"passed to `{closure.function.name or site.subject.name}`")
+        arguments = [argument.passing(step) for argument in site.arguments]
+        keywords = {name: value.passing(step) for name, value in site.keywords.items()}
+        callee = invoke(frame, closure, arguments, keywords, site.receiver)
+    else:
+        callee = summarize(closure, frame)
+    if len(frame.trace) < _LONGEST_TRACE:
+        frame.trace += callee.trace[:_LONGEST_TRACE]
+    return callee
+
+
+def _call_back(site: Site, result: Value) -> Value:
+    """Runs the functions handed to a method of notable data, as in `names.map(name => …)`."""
+    frame = site.frame
+    if not site.receiver.is_notable and not site.subject.name.endswith("req.on"):
+        return result
+    for closure in (target for argument in site.arguments for target in argument.targets):
+        if isinstance(closure, Closure) and not closure.has_run and frame.depth < DEEPEST_CALL:
+            callee = invoke(frame, closure, [Value(taints=result.taints)], {})
+            own = {parameter.name for parameter in closure.function.lowered[0]}
+            for name in callee.state.variables.keys() & frame.state.variables.keys() - own:
+                changed = callee.state.variables[name]
+                frame.state.variables[name] = either(frame.state.variables[name], changed)
+            if callee.result is not None and last_of(site.subject.name) in ("map", "then"):
+                result = callee.result
+    return result
+
+
+def _fitting(targets: list[Target], count: int) -> list[Target]:
+    """Of overloads, those that take this many arguments."""
+    closures = [target for target in targets if isinstance(target, Closure)]
+    if len(closures) < 2 or len({closure.function.name for closure in closures}) > 1:
+        return targets
+    return [one for one in closures if len(one.function.lowered[0]) == count] or targets[:1]
+
+
+def _is_built(value: Value) -> bool:
+    """Whether it is a statement with a part filled in, which a callee may run."""
+    text = value.text
+    return text is not None and HOLE in text and text.lstrip()[:6].upper() in _STATEMENTS
+
+
+def _is_request(value: Value) -> bool:
+    return value.name in ("req", "res")
+
+
+_STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE")

@@ -1,0 +1,172 @@
+"""The state of the analysis within one run of one function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol
+
+from tree_sitter import Node
+
+from steelyard.syntax.flow import code
+from steelyard.syntax.flow.model import Route
+from steelyard.syntax.flow.project import Project
+from steelyard.syntax.flow.values import CLEAN, Proof, Step, Target, Value, either
+from steelyard.syntax.flow.words import Words
+from steelyard.syntax.parsing import ParsedFile
+
+
+class Event(Enum):
+    CALL = auto()
+    ASSIGN = auto()  # to a variable, a member, a key of a literal or a keyword argument
+    RETURN = auto()  # from a function run on its own
+    COMPARE = auto()
+    FINISH = auto()  # of a function run on its own; its frame holds what it did
+
+
+class Site(NamedTuple):
+    """Something that the code does, as rules see it."""
+
+    event: Event
+    subject: Value  # what is called, or assigned to
+    node: Node
+    frame: "Frame"
+    arguments: Sequence[Value] = ()
+    keywords: Mapping[str, Value] = {}
+    receiver: Value = CLEAN
+
+    def argument(self, place: int | None, keyword: str = "") -> Value | None:
+        if place is not None and -len(self.arguments) <= place < len(self.arguments):
+            return self.arguments[place]
+        return self.keywords.get(keyword)
+
+
+class Observer(Protocol):
+    triggers: Words  # of functions that may be at fault with no request in sight
+
+    def wants(self, event: Event, last_name: str) -> bool: ...
+
+    def see(self, site: Site) -> None: ...
+
+
+@dataclass(eq=False)
+class Run:
+    """One analysis of a project."""
+
+    project: Project
+    observer: Observer
+    evaluators: Mapping[type[code.Code], Callable[["Frame", Any], Value]]
+    modules: dict[str, "Frame"] = field(default_factory=dict)
+    budget: int = 0  # calls that the present entry may still follow
+    outer_reads: int = 0  # of values that other code may change, so that no test on them is sure
+    reached_out: bool = False  # whether another file might have told more
+
+
+@dataclass(slots=True)
+class State:
+    variables: dict[str, Value]
+    checked: dict[str, frozenset[str]]  # the categories that each origin is proved safe for
+    alive: bool = True
+
+    def assuming(self, proofs: Sequence[Proof] = (), *, outcome: bool = True) -> "State":
+        checked = dict(self.checked)
+        for proof in proofs:
+            if proof.outcome is outcome:
+                checked[proof.origin] = checked.get(proof.origin, frozenset()) | proof.categories
+        return State(dict(self.variables), checked, self.alive)
+
+
+def merged(states: Sequence[State]) -> State:
+    """What holds where paths meet."""
+    first, *rest = [state for state in states if state.alive] or states[:1]
+    variables, checked = first.variables, first.checked
+    for state in rest:
+        for name, value in state.variables.items():
+            known = variables.get(name)
+            if known is not value:
+                variables[name] = value if known is None else either(known, value)
+        checked = {
+            key: checked[key] & state.checked[key] for key in checked if key in state.checked
+        }
+    return State(variables, checked, first.alive)
+
+
+@dataclass(eq=False, repr=False)
+class Closure(Target):
+    function: code.Function
+    scope: "Frame"
+    has_run: bool = False
+    summary: "Frame | None" = None  # its run with nothing known of its arguments
+
+    @property
+    def source(self) -> bytes:
+        node = self.function.node
+        return self.scope.file.source[node.start_byte : node.end_byte]
+
+    @property
+    def heading(self) -> str:
+        """Its decorators and its signature."""
+        length = self.function.body_node.start_byte - self.function.node.start_byte
+        return self.source[:length].decode()
+
+
+@dataclass(eq=False, repr=False)
+class Class(Target):
+    name: str
+    node: Node
+    scope: "Frame"
+    bases: list[Value]
+
+    @property
+    def root(self) -> str:
+        """The class from outside this file that it extends in the end."""
+        for base in reversed(self.bases):
+            known = [target for target in base.targets if isinstance(target, Class)]
+            if root := known[0].root if known else base.name:
+                return root
+        return ""
+
+    def find(self, name: str) -> Value | None:
+        found = self.scope.state.variables.get(name)
+        for target in (target for base in self.bases for target in base.targets):
+            if found is None and isinstance(target, Class):
+                found = target.find(name)
+        return found
+
+
+# Marks a value whose name was imported, and so may lead to another file.
+IMPORTED = Target()
+
+
+class Frame:
+    def __init__(self, run: Run, file: ParsedFile, parent: "Frame | None" = None) -> None:
+        self.run = run
+        self.model = run.project.model
+        self.file = file
+        self.parent = parent  # the scope around it
+        self.state = State({}, {})
+        self.web: bool = parent is not None and parent.web  # whether requests are looked for
+        self.depth: int = parent.depth if parent else 0  # of calls
+        self.closure: Closure | None = None
+        self.owner: Class | None = None  # if this is the body of a class
+        self.route: Route | None = None
+        self.is_entry = False
+        self.result: Value | None = None
+        self.exits: list[State] = []
+        self.breaks: list[list[State]] = []  # one list for each loop that it is in
+        self.defined: list[Closure] = []
+        self.trace: list[Site] = []  # its calls and comparisons and its callees', if `web`
+
+    def evaluate(self, step: code.Code) -> Value:
+        return self.run.evaluators[type(step)](self, step)
+
+    def step(self, node: Node, note: str) -> Step:
+        return Step(self.file.path, node, note)
+
+    @property
+    def function_name(self) -> str:
+        return self.closure.function.name if self.closure else ""
+
+    @property
+    def source(self) -> str:
+        """The text of its function, or of its file if it has none."""
+        return self.closure.source.decode() if self.closure else self.file.file.text

@@ -1,0 +1,121 @@
+"""Runs one of the project's functions: with a caller's arguments, or on its own."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from steelyard.syntax.flow.code import SPREAD, Parameter
+from steelyard.syntax.flow.frames import Class, Closure, Event, Frame, Site, merged
+from steelyard.syntax.flow.model import Route
+from steelyard.syntax.flow.reading import as_password, source
+from steelyard.syntax.flow.values import (
+    EVERYTHING,
+    Label,
+    Taint,
+    Value,
+    names_password,
+)
+from steelyard.syntax.flow.writing import bind
+from steelyard.syntax.parsing import text_of
+
+
+def invoke(
+    caller: Frame,
+    closure: Closure,
+    arguments: Sequence[Value],
+    keywords: Mapping[str, Value],
+    receiver: Value | None = None,
+) -> Frame:
+    frame = _frame_for(closure, caller, receiver)
+    frame.state.checked = dict(caller.state.checked)
+    for place, parameter in enumerate(closure.function.lowered[0]):
+        given = arguments[place] if place < len(arguments) else keywords.get(parameter.name)
+        _bind(frame, parameter, given or keywords.get(SPREAD) or _unknown(frame, parameter))
+    _run(frame, closure)
+    return frame
+
+
+def summarize(closure: Closure, caller: Frame) -> Frame:
+    """Runs it once, as if called from outside."""
+    if closure.summary is None:
+        frame = closure.summary = _frame_for(closure, caller, None)
+        frame.is_entry = True
+        frame.route = route_of(closure)
+        for parameter in closure.function.lowered[0]:
+            _bind(frame, parameter, _unknown(frame, parameter))
+        _run(frame, closure)
+        site = Site(Event.FINISH, Value(closure.function.name), closure.function.node, frame)
+        frame.run.observer.see(site)
+    return closure.summary
+
+
+def route_of(closure: Closure) -> Route | None:
+    scope = closure.scope
+    if not scope.web:
+        return None
+    base = (scope.owner.root or "object") if scope.owner else ""
+    return scope.model.route_of(closure.heading, base, scope.file.path)
+
+
+def meets_requests(closure: Closure) -> bool:
+    scope = closure.scope
+    return scope.web and (
+        scope.model.web_function_words.occur_in(closure.source) or route_of(closure) is not None
+    )
+
+
+def instance_of(owner: Class) -> Value:
+    this = owner.scope.model.receivers[0]
+    return Value(this, (Taint(Label.UNKNOWN, this),), targets=(owner,), declared=owner.root)
+
+
+def _frame_for(closure: Closure, caller: Frame, receiver: Value | None) -> Frame:
+    scope = closure.scope
+    frame = Frame(scope.run, scope.file, scope)
+    frame.closure, closure.has_run = closure, True
+    frame.depth = caller.depth + 1
+    frame.web = scope.web or caller.web
+    if scope.owner is not None:
+        this = instance_of(scope.owner)
+        if receiver is not None and receiver.items:
+            this = this._replace(items=receiver.items)
+        frame.state.variables.update(dict.fromkeys(frame.model.receivers, this))
+    return frame
+
+
+def _unknown(frame: Frame, parameter: Parameter) -> Value:
+    written = text_of(parameter.node)
+    chosen = frame.route is not None and re.search(frame.route.inputs, written)
+    label = Label.INPUT if chosen else Label.UNKNOWN
+    value = Value(taints=(source(frame, label, parameter.name, parameter.node),))
+    converted = chosen and re.search(rf"<(int|float|uuid):{parameter.name}>", frame.source)
+    return value.cleaned(EVERYTHING) if converted else value
+
+
+def _bind(frame: Frame, parameter: Parameter, value: Value) -> None:
+    if parameter.declared and re.search(frame.model.harmless, text_of(parameter.node)):
+        value = value.cleaned(EVERYTHING)
+    if names_password(parameter.name):
+        value = as_password(frame, value, parameter.name, parameter.node)
+    value = value._replace(
+        name=value.name or parameter.name, declared=value.declared or parameter.declared
+    )
+    if parameter.pattern is None:
+        frame.state.variables[parameter.name] = value
+    else:
+        bind(frame, parameter.pattern, value, parameter.node)
+
+
+def _run(frame: Frame, closure: Closure) -> None:
+    frame.evaluate(closure.function.lowered[1])
+    frame.state = merged([frame.state, *frame.exits])
+    if not frame.defined:
+        return
+    # What it defined and never called is called by someone else, with what it captured.
+    holds_data = any(value.is_notable for value in frame.state.variables.values())
+    for inner in frame.defined:
+        if not inner.has_run and (
+            holds_data
+            or meets_requests(inner)
+            or frame.run.observer.triggers.occur_in(inner.source)
+        ):
+            frame.trace += summarize(inner, frame).trace

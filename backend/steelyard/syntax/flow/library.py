@@ -1,0 +1,184 @@
+"""What a call gives back when its code is not the project's."""
+
+import re
+
+from steelyard.syntax.flow import code, texts
+from steelyard.syntax.flow.frames import IMPORTED, Class, Site
+from steelyard.syntax.flow.model import Effect
+from steelyard.syntax.flow.names import last_of
+from steelyard.syntax.flow.operations import membership, proofs_for
+from steelyard.syntax.flow.reading import checked, member_of, named_after, source
+from steelyard.syntax.flow.values import (
+    CLEAN,
+    EVERYTHING,
+    HOLE,
+    UNKNOWN,
+    Label,
+    Value,
+    either,
+    literal,
+    taints_of,
+)
+from steelyard.syntax.flow.writing import update, with_item
+
+_SOUNDS_LIKE_SANITIZER = re.compile(r"(?i)(?<!un)escape|saniti[sz]e|(?<!un)quote|^_?hash|^encrypt")
+_SOUNDS_LIKE_VALIDATOR = re.compile(r"(?i)^_?(is_?(safe|valid|allowed|trusted)|validate)")
+_MEMBERSHIP = ("includes", "contains", "has", "containsKey", "Contains")
+_ANY_WEB_ADDRESS = re.compile(r"https?(://)?")
+
+
+def known_result(site: Site) -> Value | None:
+    """The result of a source or a sanitizer."""
+    frame, callee = site.frame, site.subject
+    last = last_of(callee.name)
+    if last in frame.model.source_table and not site.receiver.has(Label.INPUT):
+        for label in frame.model.source_table.find(callee.name, callee.declared):
+            if frame.web or label is Label.RANDOM:
+                key = site.arguments[0].text if site.arguments else None
+                origin = f"{callee.name}.{key}" if key and label is Label.INPUT else callee.name
+                taint = source(frame, label, origin, site.node)
+                return checked(frame, callee._replace(taints=(taint,), targets=()))
+    if last in frame.model.sanitizer_table:
+        found = frame.model.sanitizer_table.find(callee.name, callee.declared)
+        if found:
+            return _worked_on(site).cleaned(frozenset().union(*found))
+    return None
+
+
+def guessed_result(site: Site, call: code.Call) -> Value:
+    callee, model = site.subject, site.frame.model
+    last = last_of(callee.name)
+    if last in model.effect_table:
+        for effect in model.effect_table.find(callee.name, callee.declared)[:1]:
+            if (result := _apply(effect, site, call)) is not None:
+                return result
+    if last in _MEMBERSHIP and site.arguments:
+        return membership(site.arguments[-1], [site.receiver, *site.arguments][-2])
+    result = _worked_on(site)
+    if site.receiver.has(Label.INPUT) and not site.arguments:
+        result = result._replace(taints=site.receiver.taints)
+    for argument in call.arguments:
+        if isinstance(argument, code.Operation) and argument.operator == "&":
+            update(site.frame, argument, Value(taints=result.taints))
+    return result.cleaned(EVERYTHING) if _SOUNDS_LIKE_SANITIZER.search(last) else result
+
+
+def as_check(site: Site, result: Value) -> Value:
+    """The result, with what it proves if the callee is a validator."""
+    callee, first = site.subject, (site.arguments[0] if site.arguments else CLEAN)
+    last = last_of(callee.name)
+    found = site.frame.model.validator_table.find(callee.name, callee.declared)
+    if not found and _SOUNDS_LIKE_VALIDATOR.match(last):
+        found = [EVERYTHING]
+    pattern = site.receiver.text or first.text or "$"
+    is_partial = last in ("match", "test", "MatchString") and not pattern.endswith(("$", r"\Z"))
+    if not found or is_partial or _ANY_WEB_ADDRESS.fullmatch(first.text or ""):
+        return result
+    subject = Value(taints=taints_of([site.receiver, *site.arguments]))
+    return result._replace(proofs=proofs_for(subject, found[0]))
+
+
+def _worked_on(site: Site) -> Value:
+    """Unknown code may give back anything that it was given."""
+    given = taints_of([site.receiver, *site.arguments, *site.keywords.values()])
+    kept = [
+        taint._replace(whole=False)
+        for taint in given
+        if taint.label is not Label.PASSWORD and (taint.origin or taint.cleaned)
+    ]
+    callee = site.subject
+    targets = (IMPORTED,) if IMPORTED in callee.targets else ()
+    all_safe = kept and all(taint.cleaned for taint in kept)
+    taints = tuple(kept) if all_safe else (*kept, *UNKNOWN)
+    return Value(callee.name, taints, targets=targets, declared=callee.declared)
+
+
+def _apply(effect: Effect, site: Site, call: code.Call) -> Value | None:
+    frame, node, callee = site.frame, site.node, site.subject
+    on_object = isinstance(call.callee, code.Member) and not _is_namespace(site.receiver)
+    values = [site.receiver, *site.arguments] if on_object else list(site.arguments)
+    first, second, third, *_ = [*values, CLEAN, CLEAN, CLEAN]
+    match effect:
+        case Effect.CARRY:
+            kept = first if values or site.keywords else literal("")
+            taints = taints_of([kept, *site.keywords.values()])
+            return Value(callee.name, taints, ..., kept.text, kept.items, (), callee.declared)
+        case Effect.CONCAT:
+            return texts.concatenated(frame, values, node)._replace(name=callee.name)
+        case Effect.FORMAT:
+            return texts.formatted(frame, first, values[1:], site.keywords, node)
+        case Effect.JOIN:
+            pair = (first, second) if first.constant is not ... else (second, first)
+            return texts.joined(frame, *pair, node)
+        case Effect.REPLACE:
+            order = (third, first, second) if callee.name == "re.sub" else (first, second, third)
+            return texts.replaced(frame, *order, node)
+        case Effect.ATTRIBUTE:
+            return _attribute(site, first, second)
+        case Effect.IMPORT:
+            return Value(first.text or "", UNKNOWN, targets=(IMPORTED,))
+        case Effect.EXIT:
+            frame.state.alive = frame.closure is None
+            return CLEAN
+    if on_object and isinstance(call.callee, code.Member):
+        return _on_collection(effect, site, call.callee.owner)
+    return None
+
+
+def _on_collection(effect: Effect, site: Site, place: code.Code) -> Value | None:
+    frame, owner = site.frame, site.receiver
+    first, last = (site.arguments[0], site.arguments[-1]) if site.arguments else (CLEAN, CLEAN)
+    if effect is Effect.GET:
+        if isinstance(owner.constant, str) and isinstance(first.constant, int):
+            return literal(owner.constant[first.constant : first.constant + 1])
+        found = member_of(frame, owner, first, site.node)
+        return either(found, last) if len(site.arguments) > 1 else found
+    items = None if frame.breaks else owner.items
+    if effect is Effect.REMOVE:
+        if items is None or not isinstance(first.constant, int):
+            return None
+        rest = [item for key, item in items.items() if key != first.constant]
+        changed = owner._replace(items=dict(enumerate(rest)))
+    elif effect is Effect.PUT:
+        changed = with_item(owner, first, last)
+    elif owner.text is not None or re.search(r"Builder|Buffer", owner.declared + owner.name):
+        so_far = owner if owner.text is not None else owner._replace(text="")
+        changed = texts.concatenated(frame, [so_far, first], site.node)._replace(name=owner.name)
+    elif items is not None and last.items is None and len(site.arguments) == 1:
+        changed = with_item(owner, literal(len(items)), last)
+    elif owner.items is not None or not owner.taints or owner.is_notable:
+        taints = taints_of([owner, *site.arguments, *site.keywords.values()])
+        changed = Value(owner.name, taints, declared=owner.declared)
+    else:
+        return None
+    update(frame, place, changed)
+    return changed
+
+
+def _attribute(site: Site, owner: Value, key: Value) -> Value:
+    """A member picked by a name that is only partly known may be any that fits."""
+    if key.text is None or HOLE not in key.text:
+        return member_of(site.frame, owner, key, site.node)
+    fits = re.compile(".*".join(map(re.escape, key.text.split(HOLE)))).fullmatch
+    scopes = [target.scope for target in owner.targets if isinstance(target, Class)]
+    members = [value for s in scopes for name, value in s.state.variables.items() if fits(name)]
+    found = named_after(owner, key.text, UNKNOWN)
+    return found._replace(targets=found.targets + tuple(t for m in members for t in m.targets))
+
+
+def _is_namespace(value: Value) -> bool:
+    """Whether a receiver is a module or a class, as in `path.join(a, b)`, and no operand."""
+    return last_of(value.name) in _NAMESPACES and value.text is None and not _has_origin(value)
+
+
+def _has_origin(value: Value) -> bool:
+    return any(taint.origin for taint in value.taints)
+
+
+_NAMESPACES = frozenset(
+    """
+    path posixpath pathlib parse urllib re textwrap sqlalchemy sa db sql importlib markupsafe flask
+    safestring translation util Buffer Object String MessageFormat Paths Path URI URLDecoder fmt
+    strings filepath os log process sys System
+    """.split()  # noqa: SIM905
+)

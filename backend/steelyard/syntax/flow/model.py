@@ -1,0 +1,109 @@
+"""The shape of what is known about a language and its frameworks."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache, cached_property
+from importlib import import_module
+from typing import NamedTuple
+
+from steelyard.syntax.flow.lowering import Lowering
+from steelyard.syntax.flow.names import NameTable
+from steelyard.syntax.flow.values import Label
+from steelyard.syntax.flow.words import Words
+
+
+class Effect(Enum):
+    """What a library function does with its receiver and its arguments."""
+
+    CARRY = auto()  # gives back the same text: strip, encode
+    CONCAT = auto()  # joins its arguments, as paths are
+    FORMAT = auto()  # fills in a template
+    JOIN = auto()  # joins the items of a collection
+    REPLACE = auto()
+    GET = auto()
+    PUT = auto()
+    APPEND = auto()
+    REMOVE = auto()
+    ATTRIBUTE = auto()  # getattr
+    IMPORT = auto()  # loads a module by name
+    EXIT = auto()  # never returns
+
+
+class Route(NamedTuple):
+    """How to know a function that answers requests. Each field is a regular expression."""
+
+    heading: str  # its decorators and signature
+    inputs: str = "(?!)"  # those of its parameters that the client chooses
+    base: str = ""  # the class that its own extends
+    path: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    family: str
+    lowering: Lowering
+    receivers: tuple[str, ...]  # what a method calls its object
+    constructor: str  # empty if it is named after its class
+    # Finds the names of the functions that a file defines.
+    definition: str
+    # Words of the files, and then of the functions, that may handle requests.
+    web_files: str
+    web_words: str
+    routes: tuple[Route, ...]
+    # The tables below are patterns of names.
+    sources: Mapping[Label, str]
+    sanitizers: Mapping[str, str]  # by the categories that they make safe; "*" is all
+    validators: Mapping[str, str]  # likewise, for when they answer true
+    effects: Mapping[Effect, str]
+    # Parameters that cannot hold an attack: numbers, and what the framework supplies.
+    harmless: str = "(?!)"
+    broad_errors: str = ""
+    members_in_scope: bool = False  # whether a method sees its class's members by bare name
+    links_by_name: bool = False  # whether a class or a package is found by name, not by import
+
+    @cached_property
+    def web_file_words(self) -> Words:
+        return Words(self.web_files.split())
+
+    @cached_property
+    def web_function_words(self) -> Words:
+        return Words(self.web_words.split())
+
+    @cached_property
+    def source_table(self) -> NameTable[Label]:
+        return NameTable((names, label) for label, names in self.sources.items())
+
+    @cached_property
+    def sanitizer_table(self) -> NameTable[frozenset[str]]:
+        return _by_categories(self.sanitizers)
+
+    @cached_property
+    def validator_table(self) -> NameTable[frozenset[str]]:
+        return _by_categories(self.validators)
+
+    @cached_property
+    def effect_table(self) -> NameTable[Effect]:
+        return NameTable((names, effect) for effect, names in self.effects.items())
+
+    def route_of(self, heading: str, base: str, path: str) -> Route | None:
+        for route in self.routes:
+            wanted = ((route.path, path), (route.base, base), (route.heading, heading))
+            if all(re.search(pattern, text) for pattern, text in wanted):
+                return route
+        return None
+
+
+def family_of(language: str) -> str:
+    return "javascript" if language in ("typescript", "tsx") else language
+
+
+@cache
+def model_of(family: str) -> Model:
+    model: Model = import_module(f"steelyard.syntax.flow.models.{family}").MODEL
+    return model
+
+
+def _by_categories(table: Mapping[str, str]) -> NameTable[frozenset[str]]:
+    return NameTable((names, frozenset(kinds.split())) for kinds, names in table.items())

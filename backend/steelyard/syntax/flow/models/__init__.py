@@ -1,0 +1,1 @@
+"""What is known of each language: its sources, sanitizers, routes and library."""

@@ -1,0 +1,70 @@
+"""Express, Koa, Fastify, Nest, Next.js, node:http and the browser."""
+
+from steelyard.syntax.flow.grammars.javascript import LOWERING
+from steelyard.syntax.flow.model import Effect, Model, Route
+from steelyard.syntax.flow.values import Label
+
+_WEB_WORDS = """
+    req request Request ctx location document.URL document.referrer document.cookie window.name
+    @Query @Body @Param @Headers
+"""
+
+MODEL = Model(
+    family="javascript",
+    lowering=LOWERING,
+    receivers=("this",),
+    constructor="constructor",
+    definition=r"(?m)(?:function\s+|^\s*(?:async\s+|static\s+|public\s+)*)(\w+)\s*\([^;\n]*\{$",
+    web_files=_WEB_WORDS,
+    web_words=_WEB_WORDS,
+    routes=(
+        Route(r"\(\s*(\w+(: \w+)?,\s*)?_?(req|request)\b[^)]*,\s*(res|response|reply)\b"),
+        Route(r"@(Query|Body|Param|Headers)\(", r"@(Query|Body|Param|Headers)\("),
+    ),
+    harmless=r":\s*(number|boolean)\b|Parse(Int|UUID)Pipe",
+    sources={
+        Label.INPUT: """
+            ^{req,Request,NextRequest,NextApiRequest,FastifyRequest}.{query,params,body,cookies}
+            ^{req,Request,NextRequest}.{headers,url,originalUrl,path,file,files,param,get,header}
+            ^{req,Request,NextRequest}.{json,formData,nextUrl} ^req.on
+            ^{request,ctx,ctx.request,this.req}.{query,params,body,querystring}
+            ^{,window.,document.}location.{hash,search,href} ^document.{URL,documentURI,referrer}
+            ^window.name
+        """,
+        Label.STORED: "{findOne,findById,findByPk,findAll,findUnique,findMany,findFirst}",
+        Label.ERROR: "^{err,error}.stack",
+        Label.RANDOM: "^Math.random pseudoRandomBytes",
+    },
+    sanitizers={
+        "*": """
+            ^{parseInt,parseFloat,Number,Boolean,BigInt,encodeURIComponent} ^Math.{floor,round}
+            {digest,toFixed,toISOString,indexOf,ObjectId,randomUUID,randomBytes,slugify} Date.now
+            {bcrypt,bcryptjs,argon2}.{hash,hashSync} {querystring,qs}.stringify jsonwebtoken.sign
+        """,
+        "xss": "{escapeHtml,escapeHTML,escape-html,sanitize-html,sanitize,^xss,^encodeURI} he.encode",
+        "xss sql-injection": "escape",
+        "sql-injection": "{escapeId,escapeIdentifier,escapeLiteral} {mysql,mysql2,pg-format}.format",
+        "path-traversal": "basename sanitize-filename",
+        "command-injection": "shell-quote.quote shell-escape shellescape",
+        "regex-blow-up": "escapeRegExp escapeRegex escape-string-regexp",
+        "query-injection": "^String toString mongo-sanitize",
+    },
+    validators={
+        "*": "{test,isInteger,isUUID,isAlphanumeric,isNumeric,isInt,isIP}",
+        "path-traversal open-redirect ssrf": "startsWith",
+    },
+    effects={
+        Effect.CARRY: """
+            ^{String,decodeURIComponent,decodeURI,unescape} Buffer.from Object.freeze
+            {toString,trim,toLowerCase,toUpperCase,normalize}
+        """,
+        Effect.CONCAT: "path.{join,resolve} concat",
+        Effect.FORMAT: "util.format sprintf",
+        Effect.JOIN: "join",
+        Effect.REPLACE: "replace replaceAll",
+        Effect.GET: "get",
+        Effect.PUT: "set",
+        Effect.APPEND: "push unshift add",
+        Effect.EXIT: "process.exit ctx.throw",
+    },
+)

@@ -1,0 +1,71 @@
+"""What is known of a string after it is built."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from tree_sitter import Node
+
+from steelyard.syntax.flow.frames import Frame
+from steelyard.syntax.flow.values import EVERYTHING, HOLE, Value, literal, taints_of
+
+_PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?[-+#\d.]*[sdrvfiqx]|\{(\w*)[^{}\s]*\}")
+_LONGEST_TEXT = 4000
+_ONLY_WORDS = re.compile(r"\[\^(\\[wds]|[\w -])+\]|\\[WD]")
+_REPLACED_FOR = {"'": "sql-injection", "<": "xss", "&": "xss", "\n": "log-injection"}
+
+
+def concatenated(frame: Frame, parts: Sequence[Value], node: Node) -> Value:
+    text = "".join(_shown(part) for part in parts)
+    if len(text) > _LONGEST_TEXT:
+        text = text[: _LONGEST_TEXT // 2] + HOLE + text[-_LONGEST_TEXT // 2 :]
+    taints = taints_of(parts)
+    if not taints:
+        return Value(text=text) if HOLE in text else literal(text)
+    return Value(taints=taints, text=text).passing(frame.step(node, "built into a string"))
+
+
+def formatted(
+    frame: Frame,
+    template: Value,
+    arguments: Sequence[Value],
+    keywords: Mapping[str, Value],
+    node: Node,
+) -> Value:
+    given = [*arguments, *keywords.values()]
+    if template.text is None:
+        return Value(taints=taints_of([template, *given]))
+    any_of_them = Value(taints=taints_of(given))
+    holes = list(_PLACEHOLDER.finditer(template.text))
+    in_order = len(holes) == len(arguments)
+    parts, done = [Value(taints=template.taints, text="")], 0
+    for place, hole in enumerate(holes):
+        name = hole[1] or hole[2]
+        value = keywords.get(name, any_of_them) if name or not in_order else arguments[place]
+        is_number = hole[0][0] == "%" and hole[0][-1] in "dfix"
+        parts.append(literal(template.text[done : hole.start()]))
+        parts.append(value.cleaned(EVERYTHING) if is_number else value)
+        done = hole.end()
+    parts.append(literal(template.text[done:]))
+    return concatenated(frame, parts if holes or not given else [*parts, any_of_them], node)
+
+
+def joined(frame: Frame, separator: Value, collection: Value, node: Node) -> Value:
+    items = list((collection.items or {}).values())
+    parts = [part for item in items for part in (separator, item)][1:]
+    rest = Value(taints=taints_of((collection, separator)), text="" if items else collection.text)
+    return concatenated(frame, [*parts, rest], node)
+
+
+def replaced(frame: Frame, subject: Value, old: Value, new: Value, node: Node) -> Value:
+    if new.taints:
+        return concatenated(frame, [subject, new], node)
+    if old.text is not None and _ONLY_WORDS.match(old.text):
+        return subject.cleaned(EVERYTHING)
+    category = _REPLACED_FOR.get((old.text or "").replace("\\n", "\n"))
+    return subject.cleaned(frozenset({category})) if category else subject._replace(constant=...)
+
+
+def _shown(value: Value) -> str:
+    if value.text is not None:
+        return value.text
+    return str(value.constant) if isinstance(value.constant, int) else HOLE
