@@ -6,6 +6,7 @@ from pathlib import Path
 
 from steelyard.config.guard import APPROVAL_KIND, approval_content
 from steelyard.config.loading import load_configuration, load_settings
+from steelyard.reviewers.tools.commands import wanted_approvals
 from steelyard.workspace.approvals import is_approved
 from steelyard.workspace.test_commands import detect_test_command
 
@@ -18,6 +19,8 @@ def pending_approvals(root: Path, env_file: Path | None) -> Iterator[tuple[str, 
         description = "\n".join([".steelyard.yml would set:", *lines])
         yield APPROVAL_KIND, approval_content(loaded.guarded), description
     settings = load_settings(root, env_file=env_file)
-    command = None if settings.fix.test_command else detect_test_command(root)
-    if command and not is_approved(settings.folders, root, "tests", command):
-        yield "tests", command, f"Fix runs would run this repository's tests with:\n  {command}"
+    wanted = list(wanted_approvals(settings))
+    if not settings.fix.test_command and (command := detect_test_command(root)):
+        description = f"Fix runs would run this repository's tests with:\n  {command}"
+        wanted.append(("tests", command, description))
+    yield from (one for one in wanted if not is_approved(settings.folders, root, *one[:2]))

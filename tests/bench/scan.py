@@ -1,0 +1,54 @@
+"""A scan on 1 worker against 4, with a slow stand-in model.
+
+Each worker does one job at a time. This measures how work spreads, not a model's skill.
+"""
+
+import argparse
+import contextlib
+import sysconfig
+from pathlib import Path
+
+from steelyard.domain.settings import Folders, Settings
+from steelyard.store.connection import open_store
+from steelyard.store.queues import Lane, count_workers
+from tests.bench.terminal import STEELYARD, build, gather, measure, scratch_home
+from tests.standins.model_server import ModelServer
+from tests.standins.scripted_panel import scripted_panel
+from tests.support.server import running
+from tests.support.waiting import wait_until
+
+
+def scan_on(workers, folder, env, delay):
+    store = open_store(Settings(folders=Folders.under(Path(env["STEELYARD_HOME"]))))
+    wait_until(lambda: count_workers(store, Lane.SHARED) == 0)
+    with ModelServer(scripted_panel(), delay=delay) as server, contextlib.ExitStack() as stack:
+        for _ in range(workers):
+            stack.enter_context(
+                running([f"{STEELYARD}-worker"], env | {"STEELYARD_SERVER__WORKERS": "1"})
+            )
+        wait_until(lambda: count_workers(store, Lane.SHARED) == workers)
+        command = [STEELYARD, "review", "--scan", "--preset", "fast", "--no-cache"]
+        return measure(command, folder, env | server.env), len(server.calls), server.peak
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(sysconfig.get_path("stdlib")))
+    parser.add_argument("--units", type=int, default=16)
+    parser.add_argument("--delay", type=float, default=2, help="seconds for each model call")
+    arguments = parser.parse_args()
+    texts = [text for _, text in gather([arguments.folder], 100_000) if 2_000 < len(text) < 12_000]
+    units = [(f"package{n}/code.py", text) for n, text in enumerate(texts[: arguments.units])]
+    with scratch_home() as (scratch, env):
+        lines = build(scratch / "project", units)
+        print(f"{len(units)} units, {lines:,} lines, {arguments.delay} s a call")
+        seconds = {}
+        for workers in (1, 4):
+            cost, calls, peak = scan_on(workers, scratch / "project", env, arguments.delay)
+            seconds[workers] = cost.seconds
+            print(f"{workers} worker(s): {cost}, {calls} calls, at most {peak} at once")
+        print(f"4 workers are {seconds[1] / seconds[4]:.1f} times as fast as 1 (at best 4)")
+
+
+if __name__ == "__main__":
+    main()
