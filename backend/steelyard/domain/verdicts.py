@@ -11,11 +11,20 @@ from steelyard.domain.record import Record
 # Whoever uses this machine with no token, so that the terminal and the page are one person.
 LOCAL_PERSON = "local"
 LONGEST_NOTE = 2_000
+LONGEST_NAME = 300
 
 Standing = Literal["accepted", "rejected"]
 Reason = Literal["wrong", "unwanted"]
 # What happened to a finding with no click: its fix was ruled on, or a pull request mended it.
 Outcome = Literal["fix", "addressed"]
+
+_DONE = {
+    "mute": "muted",
+    "unmute": "unmuted",
+    "pin": "pinned",
+    "unpin": "unpinned",
+    "reset": "reset",
+}
 
 
 class Verdict(Record):
@@ -40,8 +49,13 @@ class Control(Record):
 
     action: Literal["mute", "unmute", "pin", "unpin", "reset"]
     target: Literal["rule", "reviewer"]
-    name: str = Field(min_length=1, max_length=300)
-    repo: str | None = None  # None is every repository
+    name: str = Field(min_length=1, max_length=LONGEST_NAME)
+    repo: str | None = Field(default=None, min_length=1)  # None is every repository
+
+    @property
+    def done(self) -> str:
+        """Such as "muted rule D102"."""
+        return f"{_DONE[self.action]} {self.target} {self.name}"
 
 
 class Lesson(Record):
@@ -81,6 +95,7 @@ class LogEntry(Record):
     at: datetime
     repo: str | None = None
     person: str
+    review: str | None = None
     replaces: list[int] = []  # the positions of the entries that this one takes back
     finding_ids: list[str] = []  # more than one for a group
     finding: Traits | None = None

@@ -8,7 +8,6 @@ from steelyard.store.verdict_log import entries_at, positions_before
 from steelyard.trust.learner import effect_key
 from steelyard.trust.ledger import Ledger
 
-_DONE = {"mute": "muted", "unmute": "unmuted", "pin": "pinned", "unpin": "unpinned"}
 _JUDGEMENTS = {
     ("verdict", True): "accepted",
     ("verdict", False): "rejected",
@@ -49,8 +48,8 @@ def cause_of(entry: LogEntry) -> str:
         group = f" ({count} findings)" if count > 1 else ""
         reason = f" as {entry.reason}" if entry.reason else ""
         return f"{_JUDGEMENTS[entry.kind, entry.accepted]} {entry.finding.rule}{group}{reason}"
-    if control := entry.control:
-        return f"{_DONE.get(control.action, control.action)} {control.target} {control.name}"
+    if entry.control:
+        return entry.control.done
     if entry.kind == "lesson":
         return f"{'edited' if entry.note else 'deleted'} lesson {entry.lesson}"
     return f"undid the verdict on {entry.finding_ids[0] if count == 1 else f'{count} findings'}"

@@ -51,11 +51,13 @@ def catch_up(store: Store, settings: Settings, on_learned: Listener | None = Non
 
 
 def rebuild(store: Store, settings: Settings) -> int:
-    """Learns the whole log afresh under the settings' policy. The old trust serves meanwhile."""
+    """Learns the whole log afresh, while the old trust serves. What is not configured stays."""
     live = TrustState(store)
+    configured = settings.trust.model_dump(exclude_unset=True)
+    chosen = live.head().settings_from(settings.trust).model_copy(update=configured)
     draft = live.draft()
-    draft.commit(draft.head(), 0, settings.trust, {}, [])
-    learned = _learn_all(draft, settings.trust)
+    draft.commit(draft.head(), 0, chosen, {}, [])
+    learned = _learn_all(draft, chosen)
     live.replace_with(draft)
     learned += catch_up(store, settings)
     publish(store, "trust", TrustRebuilt(position=live.head().position))

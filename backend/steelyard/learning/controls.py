@@ -7,6 +7,7 @@ from steelyard.domain.errors import NotFoundError, UsageError
 from steelyard.domain.settings import Settings
 from steelyard.domain.verdicts import LOCAL_PERSON, Control, Lesson, LogEntry
 from steelyard.learning.catch_up import catch_up
+from steelyard.learning.dashboard import weights
 from steelyard.learning.verdicts import masked_note
 from steelyard.store.connection import Store
 from steelyard.store.trust_state import TrustState
@@ -22,6 +23,8 @@ def apply_control(
     store: Store, settings: Settings, control: Control, person: str = LOCAL_PERSON
 ) -> None:
     """A reset takes back all that was learned about its target. Findings keep their verdicts."""
+    if control.target == "reviewer" and control.name not in (known := weights(store, settings)):
+        raise NotFoundError(f"There is no reviewer {control.name}. There are: {', '.join(known)}.")
     forgotten = list(_positions_about(store, control)) if control.action == "reset" else []
     for start in range(0, len(forgotten) or 1, _RESET_AT_ONCE):
         entry = LogEntry(

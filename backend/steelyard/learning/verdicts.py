@@ -18,13 +18,13 @@ def give_verdict(
     store: Store, review_id: str, finding_id: str, verdict: Verdict, *, group: bool = False
 ) -> Receipt:
     covered = _group_of(store, review_id, finding_id) if group else [finding_id]
-    return log_statement(store, Statement(_entry_of(verdict), covered, review_id))
+    return log_statement(store, Statement(_entry_of(verdict, review=review_id), covered))
 
 
 async def give_verdict_async(
     store: Store, client: "AsyncRedis", review_id: str, finding_id: str, verdict: Verdict
 ) -> Receipt:
-    statement = Statement(_entry_of(verdict), [finding_id], review_id)
+    statement = Statement(_entry_of(verdict, review=review_id), [finding_id])
     return await log_statement_async(store, client, statement)
 
 
@@ -45,8 +45,8 @@ def undo_verdict(
     group: bool = False,
 ) -> Receipt:
     covered = _group_of(store, review_id, finding_id) if group else [finding_id]
-    entry = LogEntry(kind="undo", at=datetime.now(UTC), person=person)
-    return log_statement(store, Statement(entry, covered, review_id))
+    entry = LogEntry(kind="undo", at=datetime.now(UTC), person=person, review=review_id)
+    return log_statement(store, Statement(entry, covered))
 
 
 def undo_verdict_on(
@@ -64,12 +64,13 @@ def record_outcome(
     return log_statement(store, Statement(entry, [finding.id], finding=finding))
 
 
-def _entry_of(verdict: Verdict, repo: str | None = None) -> LogEntry:
+def _entry_of(verdict: Verdict, repo: str | None = None, review: str | None = None) -> LogEntry:
     return LogEntry(
         kind="verdict",
         at=datetime.now(UTC),
         repo=repo,
         person=verdict.person,
+        review=review,
         accepted=verdict.accepted,
         reason=None if verdict.accepted else verdict.reason,
         note=masked_note(verdict.note),

@@ -22,7 +22,7 @@ class Statement(NamedTuple):
 
     entry: LogEntry
     finding_ids: list[str]
-    review_id: str | None = None  # where the store finds the repository and the first finding
+    # Without it, the store finds the repository and the first finding in the entry's review.
     finding: Finding | None = None
 
 
@@ -110,10 +110,10 @@ def _encoded(entry: LogEntry) -> str:
 
 
 def _arguments(store: Store, statement: Statement) -> tuple[list[str], list[str]]:
-    entry, finding_ids, review_id, finding = statement
+    entry, finding_ids, finding = statement
     keys = [log_key(store), store.key("repo")]
-    if review_id is not None:
-        keys += [header_key(store, review_id), findings_key(store, review_id)]
+    if entry.review is not None:
+        keys += [header_key(store, entry.review), findings_key(store, entry.review)]
     quoted = finding.model_dump_json() if finding else ""
     return keys, [_encoded(entry), quoted, json.dumps(finding_ids)]
 
@@ -121,11 +121,11 @@ def _arguments(store: Store, statement: Statement) -> tuple[list[str], list[str]
 def _receipt(statement: Statement, reply: list[str]) -> Receipt:
     if reply == ["no review"]:
         raise NotFoundError(
-            f"There is no review {statement.review_id}. It may have expired or been deleted."
+            f"There is no review {statement.entry.review}. It may have expired or been deleted."
         )
     if reply == ["no finding"]:
         raise NotFoundError(
-            f"Review {statement.review_id} has no finding {statement.finding_ids[0]}."
+            f"Review {statement.entry.review} has no finding {statement.finding_ids[0]}."
         )
     status, repo, held = reply
     return Receipt(

@@ -92,11 +92,11 @@ def _by_trust(finding: Finding, estimate: Estimate, control: tuple[str, str] | N
     score, why = estimate.score, estimate.why
     if control and control[0] == "mute":
         return _Place(finding, score, f"{control[1]} is muted", True)
+    if finding.doubt:
+        return _Place(finding, score, finding.doubt, True)
     if finding.severity.rank >= Severity.HIGH.rank and _is_security(finding):
         always = f"a {finding.severity} security finding is always shown"
         return _Place(finding, score, f"{why}, but {always}" if estimate.unwanted else why)
-    if finding.doubt:
-        return _Place(finding, score, finding.doubt, True)
     if finding.critic and finding.critic.stance == "disproved" and estimate.critic_believed:
         return _Place(finding, score, f"the critic disproved it: {finding.critic.reason}", True)
     if control:

@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 from steelyard.domain.findings import RULE_SOURCE, Finding
+from steelyard.domain.sources import PASTED_REPO
 from steelyard.domain.verdicts import Control, Lesson
 from steelyard.trust.ledger import Ledger, key_of
 from steelyard.trust.policy import Judged
@@ -75,7 +76,8 @@ def remember_rejection(ledger: Ledger, judged: Judged) -> None:
         _append(ledger, lessons_key(judged.repo), lesson.model_dump(), _KEPT_LESSONS)
     rejection = [judged.position, finding.id, finding.marks, finding.category, finding.message]
     key = rejections_key(judged.repo, finding.path, finding.symbol)
-    if finding.marks:
+    # Two pastes have nothing to do with each other, though they share a path.
+    if finding.marks and judged.repo != PASTED_REPO:
         _append(ledger, key, rejection, _KEPT_REJECTIONS)
 
 

@@ -1,0 +1,66 @@
+"""What was learned, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from steelyard.domain.dashboard import Acceptance, Activity, TrustSummary
+from steelyard.domain.verdicts import Control, Lesson
+from steelyard.reports.plain_text import counted, one_line, table
+from steelyard.trust.policy import HIGHEST_WEIGHT
+
+_BAR = 20
+_LISTED = 10
+_COUNTS = ("Accepted", "Rejected", "Wrong", "Unwanted")
+
+
+def summary_lines(summary: TrustSummary) -> Iterator[str]:
+    scope = one_line(summary.repo or "all repositories")
+    yield f"Trust in {scope}: {counted(summary.verdicts, 'verdict')}, policy {summary.policy}"
+    reviewers = [
+        (
+            *(row.name, f"{row.weight:.2f}", "█" * round(_BAR * row.weight / HIGHEST_WEIGHT)),
+            *(f"{row.low:.2f}-{row.high:.2f}", *_counts(row)),
+        )
+        for row in summary.reviewers
+    ]
+    yield from _section(("Reviewer", "Weight", "", "Range", *_COUNTS), reviewers)
+    for heading, rows in (("Rule", summary.rules[:_LISTED]), ("The critic said", summary.critic)):
+        yield from _section((heading, *_COUNTS), [(row.name, *_counts(row)) for row in rows])
+    if summary.controls:
+        yield from ("", *map(control_line, summary.controls))
+    if summary.lessons:
+        yield from ("", *lesson_lines(summary.lessons[:_LISTED]))
+    if not summary.verdicts:
+        yield from ("", "Teach it with `steelyard triage`, or `steelyard accept` and `reject`.")
+
+
+def control_line(control: Control) -> str:
+    return one_line(f"{control.done} in {control.repo or 'every repository'}")
+
+
+def lesson_lines(lessons: Sequence[Lesson]) -> list[str]:
+    rows = [(str(lesson.id), lesson.repo, lesson.rule, lesson.text) for lesson in lessons]
+    return table([("Lesson", "Repository", "Rule", "Text"), *rows])
+
+
+def activity_lines(items: Sequence[Activity], repo: str | None) -> list[str]:
+    rows = [
+        (
+            *(f"{item.entry.at.astimezone():%Y-%m-%d %H:%M}", item.entry.person),
+            *(item.entry.finding.id if item.entry.finding else "", item.cause),
+            ", ".join(
+                f"{change.reviewer} {change.before:.2f} → {change.after:.2f}"
+                for change in item.changes
+                if change.repo == repo
+            ),
+        )
+        for item in items
+    ]
+    return table([("When", "Who", "Finding", "Cause", "Weights"), *rows])
+
+
+def _counts(row: Acceptance) -> list[str]:
+    return [str(count) for count in (row.accepted, row.rejected, row.wrong, row.unwanted)]
+
+
+def _section(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    return ["", *table([headings, *rows])] if rows else []
