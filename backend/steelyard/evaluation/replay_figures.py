@@ -27,7 +27,7 @@ class PolicyFigures(Record):
 
 
 class MergeFigures(Record):
-    """Over pairs of findings that each match a true issue. A pair is one problem if they share one."""
+    """Over pairs of findings that match true issues: those that share one are one problem."""
 
     precision: float | None
     recall: float | None

@@ -8,7 +8,12 @@ from steelyard.domain.findings import Finding
 from steelyard.domain.verdicts import LOCAL_PERSON, LogEntry, Outcome, Receipt, Verdict
 from steelyard.store.connection import Store
 from steelyard.store.reviews import load_review
-from steelyard.store.verdict_log import Statement, log_statement, log_statement_async
+from steelyard.store.verdict_log import (
+    Statement,
+    all_standing_verdicts,
+    log_statement,
+    log_statement_async,
+)
 
 if TYPE_CHECKING:
     from redis.asyncio import Redis as AsyncRedis
@@ -62,6 +67,12 @@ def record_outcome(
     """Weaker evidence than a verdict. Of each kind, only the latest for a finding counts."""
     entry = LogEntry(kind=outcome, at=datetime.now(UTC), repo=repo, person=outcome, accepted=good)
     return log_statement(store, Statement(entry, [finding.id], finding=finding))
+
+
+def accepted_ids(store: Store, repo: str) -> list[str]:
+    """The findings that somebody accepted and nobody rejects."""
+    standing = all_standing_verdicts(store, repo)
+    return sorted({key for key, verdict in standing if verdict == "accepted"})
 
 
 def _entry_of(verdict: Verdict, repo: str | None = None, review: str | None = None) -> LogEntry:

@@ -98,6 +98,11 @@ def standing_verdicts(store: Store, repo: str, finding_ids: Sequence[str]) -> di
     return {key: verdict for key, people in pairs if people and (verdict := _standing(people))}
 
 
+def all_standing_verdicts(store: Store, repo: str) -> Iterator[tuple[str, Standing | None]]:
+    held = store.redis.hscan_iter(store.key("repo", "verdicts", repo), count=_READ_AT_ONCE)
+    return ((key, _standing(people)) for key, people in held)
+
+
 def _standing(held: str | bytes) -> Standing | None:
     accepts = [accepted for accepted, _, _ in json.loads(held).values()]
     if not accepts:

@@ -30,7 +30,7 @@ def replay(
     mlflow: Annotated[bool, flag("--mlflow", "Log the figures to MLflow.")] = False,
     env_file: options.EnvFile = None,
 ) -> None:
-    """Score each review before learning its labels, under every policy. Stored trust is untouched."""
+    """Replay labelled findings under every policy. Stored trust is not touched."""
     from steelyard.cli.output import write
     from steelyard.domain.errors import UsageError
     from steelyard.evaluation import replay as replaying
