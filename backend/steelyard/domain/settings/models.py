@@ -85,6 +85,11 @@ class ModelSettings(ModelSpec):
     arbitrator: bool | None = Field(
         default=None, description="Whether a model arbitrates. Unset, yes unless fast."
     )
+    batch_tokens: int = Field(
+        default=18_000,
+        ge=200,
+        description="The most code in one prompt, if the models can hold it.",
+    )
     token_budget: int | None = Field(
         default=None, ge=1, description="The tokens that one review or fix run may spend."
     )

@@ -1,0 +1,1 @@
+"""The reviewers that ask models."""

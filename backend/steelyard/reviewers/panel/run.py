@@ -1,0 +1,49 @@
+"""The models' part of a review."""
+
+from collections.abc import Callable
+
+from steelyard.domain.events import ReviewListener
+from steelyard.domain.findings import RaisedFinding
+from steelyard.domain.panel import Briefing, Contribution, ReviewerReport
+from steelyard.domain.settings import Settings
+from steelyard.domain.sources import Snapshot
+from steelyard.reviewers.panel.lineup import Lineup, check_panel, lineup_of
+
+__all__ = ["check_panel", "run_panel"]
+
+
+def run_panel(
+    snapshot: Snapshot,
+    settings: Settings,
+    briefing: Briefing,
+    rule_findings: Callable[[], list[RaisedFinding]],
+    listener: ReviewListener,
+    *,
+    on_raised: Callable[[list[RaisedFinding]], None] = lambda _: None,
+) -> Contribution:
+    """A model's failure is never raised: its reviewer is reported failed, and the rest go on."""
+    # Imported here, since a review with no model needs only `check_panel`.
+    from steelyard.providers.roster import Roster
+    from steelyard.reviewers.panel.agenda import Agenda
+    from steelyard.reviewers.panel.asking import Asker
+    from steelyard.reviewers.panel.sitting import Sitting
+
+    lineup = lineup_of(snapshot, settings)
+    if not lineup.targets:
+        return Contribution(raised=rule_findings(), reviewers=_absent(lineup))
+    agenda = Agenda(snapshot, settings, briefing, lineup)
+    with Roster(settings) as roster:
+        sitting = Sitting(agenda, Asker(roster, agenda.cache), listener, on_raised)
+        raised = sitting.run(rule_findings)
+    agenda.cache.sweep()
+    reports = [
+        sitting.minutes.report(name, roster.usage(name), agenda.notes_on(name))
+        for name in lineup.names
+    ]
+    return Contribution(raised=raised, reviewers=reports + _absent(lineup), skipped=agenda.skipped)
+
+
+def _absent(lineup: Lineup) -> list[ReviewerReport]:
+    return [
+        ReviewerReport(name=name, status="skipped", note=why) for name, why in lineup.absent.items()
+    ]
