@@ -1,0 +1,108 @@
+"""Makes the edit for one finding: the rule's own fix if it has one, else a model's."""
+
+import re
+from typing import Literal
+
+from steelyard.domain.findings import Fix
+from steelyard.domain.fix_runs import Fate
+from steelyard.fixing.blocks import apply_blocks, has_blocks
+from steelyard.fixing.codebase import Codebase
+from steelyard.fixing.guards import check_edit
+from steelyard.fixing.quoting import excerpt, fence
+from steelyard.fixing.tasks import BadEditError, Edit, Setback, Task
+from steelyard.fixing.tracker import Tracker
+from steelyard.providers.errors import ModelError
+from steelyard.providers.masking import PLACEHOLDER, SecretMask
+from steelyard.providers.messages import Prompt
+from steelyard.providers.model import Model
+from steelyard.providers.prompt_files import fill_prompt
+from steelyard.syntax.secrets import MASK, is_key_file
+from steelyard.workspace.encoding import EncodingError
+from steelyard.workspace.hunks import Hunk, with_hunks
+from steelyard.workspace.line_changes import split_lines
+
+_PACKAGE = "steelyard.fixing"
+_DECLINE = re.compile(r"^\W*DECLINE\b\W*(.*)", re.MULTILINE | re.DOTALL)
+_ALREADY_FIXED = re.compile(r"^\W*ALREADY FIXED\b", re.MULTILINE)
+_MOST_QUOTED_LINES = 30
+_LONGEST_REASON = 500
+# The rest of the room is for the instructions, the finding and a setback.
+_SHARE_OF_CODE = 0.5
+
+
+class Coder:
+    def __init__(self, codebase: Codebase, model: Model | None, tracker: Tracker):
+        self._codebase, self.model, self._tracker = codebase, model, tracker
+
+    def use_rule(self, task: Task, text: str, fix: Fix) -> Edit | Setback:
+        hunk = Hunk(fix.line - 1, fix.end_line, tuple(split_lines(fix.replacement)))
+        return self.checked(task, text, with_hunks(text, [hunk]), "rule")
+
+    def ask(self, task: Task, text: str) -> Edit | Setback:
+        if is_key_file(task.path):
+            return Setback(task, Fate.NO_EDIT, "No model is shown a key file.", final=True)
+        if self.model is None:
+            return Setback(task, Fate.NEEDS_MODEL, "It has no built-in fix.", final=True)
+        mask = SecretMask()
+        try:
+            reply = self.model.ask(self._prompt(task, text, mask, self.model.prompt_tokens))
+        except ModelError as error:
+            self._tracker.miss(f"The coder failed: {error}")
+            return Setback(task, Fate.NO_EDIT, f"The coder failed: {error}", final=True)
+        if not has_blocks(reply) and (objection := _objection(task, reply)):
+            return objection
+        try:
+            after = apply_blocks(text, mask.restore(reply))
+        except BadEditError as error:
+            return Setback(task, Fate.NO_EDIT, mask.hide(str(error)))
+        return self.checked(task, text, after, "model")
+
+    def checked(
+        self, task: Task, before: str, after: str, coder: Literal["rule", "model"]
+    ) -> Edit | Setback:
+        edit = Edit(task, before, after, coder)
+        try:
+            if any(after.count(word) > before.count(word) for word in (PLACEHOLDER, MASK)):
+                raise BadEditError("The edit writes a secret's placeholder into the file.")
+            edit = Edit(task, before, self._codebase.as_saved(task.path, after), coder)
+            check_edit(edit, self._codebase.snapshot.by_path[task.path].language)
+        except (BadEditError, EncodingError) as error:
+            return Setback(task, Fate.NO_EDIT, str(error), edit)
+        return edit
+
+    def _prompt(self, task: Task, text: str, mask: SecretMask, tokens: int) -> Prompt:
+        finding = task.finding
+        file = self._codebase.file(task.path, mask.hide(text))
+        first, last = task.span_in(text) or task.span
+        suggested = finding.fix and not task.setback and fence(finding.fix.replacement)
+        parts = [
+            fill_prompt(
+                _PACKAGE,
+                "coder_task",
+                **finding.model_dump(
+                    include={"path", "severity", "category", "message", "explanation"}
+                ),
+                code=excerpt(file, (first, last), int(tokens * _SHARE_OF_CODE)),
+                quote=fence(file.excerpt(first, min(last, first + _MOST_QUOTED_LINES))),
+                suggestion=fill_prompt(_PACKAGE, "coder_suggestion", replacement=suggested)
+                if suggested
+                else "",
+            )
+        ]
+        if setback := task.setback:
+            tried = self._tracker.diff_of(setback.edit) if setback.edit else ""
+            evidence = "\n\n".join(
+                map(fence, filter(None, (tried, self._tracker.tail_of(setback.output))))
+            )
+            reason = self._tracker.hide(setback.reason) if setback.edit else setback.reason
+            parts.append(fill_prompt(_PACKAGE, "coder_setback", reason=reason, evidence=evidence))
+        return Prompt.of(fill_prompt(_PACKAGE, "coder"), *parts)
+
+
+def _objection(task: Task, reply: str) -> Setback | None:
+    if _ALREADY_FIXED.search(reply):
+        return Setback(task, Fate.GONE, "The coder finds the problem gone.", final=True)
+    if declined := _DECLINE.search(reply):
+        reason = " ".join(declined[1].split())[:_LONGEST_REASON] or "The coder gave no reason."
+        return Setback(task, Fate.DECLINED, reason, final=True)
+    return None

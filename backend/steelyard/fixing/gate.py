@@ -1,0 +1,174 @@
+"""Runs the tests on fixes, and blames a fix only for what it broke."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.fix_runs import Fate, GateReport, Proof
+from steelyard.fixing.baseline import Baseline, Reading
+from steelyard.fixing.codebase import Codebase
+from steelyard.fixing.guards import gates
+from steelyard.fixing.tasks import Edit, Setback, Texts, compose, sift
+from steelyard.fixing.tracker import Tracker
+from steelyard.fixing.workbench import Workbench
+from steelyard.workspace.test_runs import SuiteRun, run_suite
+
+_CANNOT_BE_RUN = (126, 127)
+_MOST_BASELINE_RUNS = 4
+_UNREAD = Reading(Proof.NOT_TESTED, "The tests never read the changed code.")
+
+Change = tuple[tuple[str, str], ...]  # the path and text of each changed file
+
+
+class Gate(Protocol):
+    def sift(self, texts: Texts, edits: Sequence[Edit], /) -> tuple[list[Edit], list[Setback]]: ...
+
+    def reading(self, texts: Texts, path: str | None = None, /) -> Reading:
+        """What the tests say of these texts, or of one file among them."""
+
+    def report(self, texts: Texts, /) -> GateReport: ...
+
+
+@dataclass(frozen=True)
+class NoTests:
+    why: str
+
+    def sift(self, _: Texts, edits: Sequence[Edit], /) -> tuple[list[Edit], list[Setback]]:
+        return list(edits), []
+
+    def reading(self, _texts: Texts, _path: str | None = None, /) -> Reading:
+        return Reading(Proof.NOT_TESTED, self.why)
+
+    def report(self, _: Texts, /) -> GateReport:
+        return GateReport(detail=self.why)
+
+
+class SuiteGate:
+    def __init__(self, command: str, codebase: Codebase, bench: Workbench, tracker: Tracker):
+        self._command, self._codebase, self._bench, self._tracker = (
+            command,
+            codebase,
+            bench,
+            tracker,
+        )
+        self._baseline = Baseline()
+        self._results: dict[Change, SuiteRun] = {}
+        self._unread: dict[Change, set[str]] = {}
+        self._confirmed: set[Change] = set()
+        self._written: set[str] = set()
+        self._durations: list[float] = []
+
+    def sift(self, texts: Texts, edits: Sequence[Edit]) -> tuple[list[Edit], list[Setback]]:
+        reading, run = self._try(compose(texts, edits) or texts, confirm=True)
+        if reading.fate is Fate.UNPROVEN:
+            # Halving cannot help, and nor can the coder unless its one fix was to mend the tests.
+            final = len(edits) > 1 or run.code is None or edits[0].coder == "rule"
+            return [], [
+                Setback(e.task, reading.fate, reading.reason, e, run.output, final) for e in edits
+            ]
+        return sift(texts, edits, self._fault)
+
+    def reading(self, texts: Texts, path: str | None = None) -> Reading:
+        reading = self._try(texts, confirm=False)[0]
+        change = self._change(texts)
+        unread = self._unread[change]
+        untried = path in unread if path else len(unread) == len(change)
+        return _UNREAD if untried and reading.proof is not Proof.NOT_TESTED else reading
+
+    def report(self, texts: Texts) -> GateReport:
+        hide, baseline = self._tracker.hide, self._baseline
+        if not baseline.runs:
+            return GateReport(command=hide(self._command), detail="There was no fix to test.")
+        landed = self._change(texts)
+        reading = self.reading(texts) if landed else Reading(Proof.FAILED, "No fix passed them.")
+        if not landed and all(
+            baseline.read(run).proof is not Proof.FAILED for run in self._results.values()
+        ):
+            reading = Reading(Proof.NOT_TESTED, "No fix was kept.")
+        return GateReport(
+            status=reading.proof,
+            detail=hide(reading.reason),
+            command=hide(self._command),
+            runs=len(self._durations),
+            seconds=round(sum(self._durations), 2),
+            already_failing=list(map(hide, baseline.failing)),
+            flaky=list(map(hide, baseline.flaky)),
+            output="" if baseline.runs[0].ok else self._tracker.tail_of(baseline.runs[0].output),
+        )
+
+    def _fault(self, _: Texts, after: Texts, edits: Sequence[Edit]) -> Setback | None:
+        reading, run = self._try(after, confirm=len(edits) == 1)
+        if reading.proof is not Proof.FAILED:
+            return None
+        return Setback(edits[0].task, reading.fate, reading.reason, edits[0], run.output)
+
+    def _change(self, texts: Texts) -> Change:
+        return tuple((path, texts[path]) for path in self._codebase.changed(texts))
+
+    def _try(self, texts: Texts, *, confirm: bool) -> tuple[Reading, SuiteRun]:
+        """Code must also pass the tests as they were, so that no fix of a test can cover for it."""
+        change = self._change(texts)
+        code = tuple((path, text) for path, text in change if not gates(path))
+        for step in dict.fromkeys([code or change, change]):
+            run = self._result(step, confirm=confirm)
+            reading = self._baseline.read(run)
+            if reading.proof is Proof.FAILED:
+                break
+        return reading, run
+
+    def _result(self, change: Change, *, confirm: bool) -> SuiteRun:
+        if not self._baseline.runs:
+            self._run_baseline()
+        if change not in self._results:
+            self._results[change] = self._run(change, "Testing the fixes")
+        run = self._results[change]
+        first = self._baseline.runs[0]
+        if run.ok and not first.ok and first.code is not None and len(self._baseline.runs) == 1:
+            self._run_baseline()  # to tell a mended test from a flaky one
+        if confirm and change not in self._confirmed and run.code is not None and self._fails(run):
+            self._confirmed.add(change)
+            self._results[change] = self._confirm(change, run)
+        return self._results[change]
+
+    def _fails(self, run: SuiteRun) -> bool:
+        return self._baseline.read(run).proof is Proof.FAILED
+
+    def _confirm(self, change: Change, failure: SuiteRun) -> SuiteRun:
+        """The run that counts. A failure is let off only if it flakes without the fixes too, or
+        does not come back in two more runs."""
+        again = self._run(change, "Checking that the failure is no flake")
+        if self._fails(again):
+            if len(self._baseline.runs) == 1 and self._baseline.runs[0].ok:
+                self._run_baseline()
+            return again
+        while len(self._baseline.runs) < _MOST_BASELINE_RUNS and not self._baseline.flakes:
+            self._run_baseline()
+        if self._baseline.flakes and not set(failure.failed).difference(self._baseline.flaky):
+            return again
+        last = self._run(change, "Checking that the failure is no flake")
+        if not self._fails(last):
+            self._baseline.seen_flaking.update(failure.failed or ["the test command"])
+        return last
+
+    def _run_baseline(self) -> None:
+        run = self._run((), "Running the tests with no fix")
+        if run.code in _CANNOT_BE_RUN:
+            complaint = self._tracker.hide(run.output.strip().rpartition("\n")[2])
+            raise UsageError(f"The test command cannot be run: {complaint}")
+        self._baseline.runs.append(run)
+
+    def _run(self, change: Change, doing: str) -> SuiteRun:
+        self._tracker.enter("tests", doing)
+        commands, codebase = self._bench.commands, self._codebase
+        contents = {path: codebase.original(path) for path in self._written}
+        commands.scratch.write(
+            contents | {path: codebase.content(path, text) for path, text in change}
+        )
+        self._written = {path for path, _ in change}
+        started = time.monotonic()
+        run = run_suite(commands, self._command)
+        self._durations.append(time.monotonic() - started)
+        self._unread[change] = {path for path, _ in change if not commands.scratch.was_read(path)}
+        return run

@@ -1,0 +1,122 @@
+"""What no edit may do, whatever the tests and the judge would say of it."""
+
+import ast
+import re
+import warnings
+from collections import Counter
+from functools import lru_cache
+
+from steelyard.domain.path_kinds import PathKind, kind_of
+from steelyard.domain.sources import SourceFile
+from steelyard.fixing.tasks import BadEditError, Edit
+from steelyard.syntax.parsing import parse
+from steelyard.workspace.hunks import hunks_of
+from steelyard.workspace.line_changes import split_lines
+
+_LEFT_OUT = re.compile(
+    r"(#|//|/\*|<!--)\s*(\.\.\.|…)|^\s*(\.\.\.|…)\s*[(\[]?\w"
+    r"[\w ]* (code|file|unchanged)\b|(#|//|/\*|<!--).*\b((rest|remainder) (of|is|stays|unchanged)\b"
+    r".*\b(code|file|function|class|method|same)|(rest|code|remains?|else) unchanged"
+    r"|existing code|same as before|omitted for brevity)",
+    re.IGNORECASE,
+)
+_SILENCER = re.compile(
+    r"steelyard:\s*ignore|\bnoqa\b|\bnosec\b|\bnolint\b|eslint-disable|@ts-(ignore|nocheck)"
+    r"|@SuppressWarnings|pylint:\s*disable",
+    re.IGNORECASE,
+)
+_CHECK = re.compile(
+    r"\bassert|\.assert|\bexpect\w*\s*\(|\.should\b|\brequire\.\w+\(|\b(raises|warns)\("
+    r"|\b[tb]\.(Error|Fatal|Fail)|\bfail\("
+)
+_TEST = re.compile(
+    r"\bdef test|\bclass Test|\bfunc Test|^\s*(it|test|describe)\b[.(]"
+    r"|@\w*Test\b|#\[(\w+::)?test|^\s*>>> "
+)
+_SWITCH = re.compile(
+    r"(?i:skip|xfail|expectedFailure)|\.(only|todo)\b|\bx(it|describe|test)\(|@(Disabled|Ignore)"
+    r"|#\[ignore|collect_ignore|deselect|passWithNoTests|\|\|\s*true|\bexit\b|go:build|__test__"
+)
+_RUNNER_FILE = re.compile(
+    r"(^|/)(pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|noxfile\.py|package\.json|Makefile"
+    r"|pom\.xml|Cargo\.toml|(jest|vitest|vite|karma)\.conf[^/]*|\.mocharc[^/]*|(run_?)?tests?[._][^/]*)$"
+)
+_INLINE_TESTS = "#[cfg(test)]"
+
+
+def gates(path: str) -> bool:
+    """Whether the file is a test, or says how tests are run."""
+    return kind_of(path) is PathKind.TEST or bool(_RUNNER_FILE.search(path))
+
+
+def check_edit(edit: Edit, language: str | None) -> None:
+    if edit.before == edit.after:
+        raise BadEditError("The edit changes nothing.")
+    if breaks_syntax(edit.before, edit.after, language):
+        raise BadEditError("The edit leaves the file with a syntax error.")
+    lines = split_lines(edit.before)
+    hunks = hunks_of(edit.before, edit.after)
+    removed = [line for hunk in hunks for line in lines[hunk.start : hunk.end]]
+    added = [line for hunk in hunks for line in hunk.lines]
+    if edit.coder == "model":
+        if _count(_LEFT_OUT, added) > _count(_LEFT_OUT, removed):
+            raise BadEditError("The edit stands a placeholder in for code. Write the code out.")
+        if _count(_SILENCER, added) > _count(_SILENCER, removed):
+            raise BadEditError("The edit silences the finding instead of fixing it.")
+    if _weakens_tests(edit, removed, added):
+        raise BadEditError("The edit weakens the tests that gate it.")
+
+
+def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
+    return sum(bool(pattern.search(line)) for line in lines)
+
+
+def _weakens_tests(edit: Edit, removed: list[str], added: list[str]) -> bool:
+    if not gates(edit.path):
+        inline_changed = edit.before.partition(_INLINE_TESTS)[2] not in edit.after
+        return inline_changed or bool(_doctests(edit.before) - _doctests(edit.after))
+    if _count(_SWITCH, added) > _count(_SWITCH, removed):
+        return True
+    if any(_count(pattern, added) < _count(pattern, removed) for pattern in (_CHECK, _TEST)):
+        return True
+    # A rule's fix is certain to keep a check's meaning. A model's is not.
+    return edit.coder == "model" and bool(_checks(removed) - _checks(added))
+
+
+def _checks(lines: list[str]) -> Counter[str]:
+    return Counter("".join(line.split()) for line in lines if _CHECK.search(line))
+
+
+def _doctests(text: str) -> Counter[str]:
+    """Each example with the line after it, which is what it should print."""
+    examples = re.findall(r"^ *(>>> .*)\n(?= *(.*))", text, re.MULTILINE)
+    return Counter(map("\n".join, examples))
+
+
+def breaks_syntax(before: str, after: str, language: str | None) -> bool:
+    """A file that a parser could not read before may not get worse."""
+    if language == "python" and _compiles(before):
+        return not _compiles(after)
+    return language is not None and _errors(after, language) > _errors(before, language)
+
+
+@lru_cache(maxsize=128)
+def _compiles(text: str) -> bool:
+    """Python's own parser sees what tree-sitter lets pass, such as a wrong indent."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            compile(text, "<fix>", "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
+
+
+@lru_cache(maxsize=128)
+def _errors(text: str, language: str) -> int:
+    pending, errors = [parse(SourceFile(path="", text=text, language=language)).root], 0
+    while pending:
+        node = pending.pop()
+        errors += node.is_error or node.is_missing
+        pending += [child for child in node.children if child.has_error]
+    return errors

@@ -1,0 +1,108 @@
+"""What can be done with a finished run: read its patch, apply it, and take it back."""
+
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from steelyard.domain.errors import ConflictError, UsageError
+from steelyard.domain.findings import Severity
+from steelyard.domain.fix_runs import FileComparison, FixRun
+from steelyard.domain.settings import Settings
+from steelyard.fixing.codebase import read_tree
+from steelyard.fixing.guards import breaks_syntax
+from steelyard.fixing.masking import Masker
+from steelyard.fixing.rule_checks import RuleChecker
+from steelyard.fixing.runs import announce, read_fix
+from steelyard.store.connection import Store
+from steelyard.store.fix_runs import load_changes
+from steelyard.syntax.languages import detect_language
+from steelyard.workspace.applying import Changes, rebase_changes, write_changes
+from steelyard.workspace.encoding import decode
+from steelyard.workspace.patches import patch_for
+from steelyard.workspace.tree import Tree
+
+
+def patch_of(store: Store, run_id: str) -> bytes:
+    """Exact, so that `git apply` takes it. Secrets are left out of it wherever git allows."""
+    changes = load_changes(store, read_fix(store, run_id))
+    return b"".join(_patch(path, before, after) for path, (before, after) in changes.items())
+
+
+def _patch(path: str, before: bytes, after: bytes) -> bytes:
+    return patch_for(path, before, after, _secret_lines(before))
+
+
+def _secret_lines(content: bytes) -> dict[int, bytes]:
+    masked = Masker().hide(decode(content)).split("\n")
+    lines = zip(decode(content).split("\n"), masked, content.split(b"\n"), strict=True)
+    return {index: raw for index, (line, shown, raw) in enumerate(lines) if line != shown}
+
+
+def exposes_secret(path: str, before: bytes, after: bytes) -> bool:
+    secret = _secret_lines(before).values()
+    return bool(secret) and any(
+        line[1:] in secret for line in _patch(path, before, after).split(b"\n")
+    )
+
+
+def compare_files(store: Store, run_id: str) -> list[FileComparison]:
+    masker = Masker()
+    comparisons = []
+    for path, contents in load_changes(store, read_fix(store, run_id)).items():
+        before, after = (masker.hide(decode(content)) for content in contents)
+        language = detect_language(path, before)
+        comparisons.append(FileComparison(path=path, language=language, before=before, after=after))
+    return comparisons
+
+
+def apply_fix(store: Store, settings: Settings, run_id: str) -> FixRun:
+    """Writes the patch, all or nothing. Files that have it already are left as they are."""
+    return _write(store, settings, run_id, "applied")
+
+
+def revert_fix(store: Store, settings: Settings, run_id: str) -> FixRun:
+    """Takes the patch out again, and keeps whatever else was edited since."""
+    return _write(store, settings, run_id, "reverted")
+
+
+def _write(
+    store: Store, settings: Settings, run_id: str, state: Literal["applied", "reverted"]
+) -> FixRun:
+    run = read_fix(store, run_id)
+    if run.root is None:
+        raise UsageError("That code has no tree on this machine. Use the patch instead.")
+    if not run.files:
+        raise UsageError(f"Fix run {run.id} has no patch.")
+    changes = load_changes(store, run)
+    if state == "reverted":
+        changes = {path: (after, before) for path, (before, after) in changes.items()}
+    settings.folders.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(settings.folders.data / "apply.lock"):
+        rebased = rebase_changes(Tree(run.root, settings.environment), changes)
+        if state == "reverted" and not rebased and run.applied == "no":
+            raise UsageError(f"Fix run {run.id} was never applied.")
+        merged = {path: sides for path, sides in rebased.items() if sides != changes[path]}
+        if merged:
+            _check_merges(run.root, run.repo, settings, merged, by_rules=state == "applied")
+        write_changes(run.root, rebased)
+        return announce(store, run.model_copy(update={"applied": state}))
+
+
+def _check_merges(
+    root: Path, repo: str, settings: Settings, merged: Changes, *, by_rules: bool
+) -> None:
+    """Lines can merge and still clash: an import is removed that the new code has come to use."""
+    codebase = read_tree(root, settings, dict.fromkeys(merged), repo)
+    rules = RuleChecker(codebase, settings)
+    for path, file in codebase.snapshot.by_path.items():
+        now, then = map(decode, merged[path])
+        if breaks_syntax(now, then, file.language):
+            clash = "a syntax error"
+        elif by_rules and (worse := rules.worse_finding(path, now, then, Severity.MEDIUM)):
+            clash = f"a new finding ({worse.rule}) at line {worse.line}"
+        else:
+            continue
+        raise ConflictError(
+            f"{path} was edited meanwhile, and would get {clash}. Nothing was written."
+        )

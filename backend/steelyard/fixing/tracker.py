@@ -1,0 +1,100 @@
+"""Keeps a run's record, tells those who watch it, and lets no secret into either."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+from steelyard.domain.findings import Finding
+from steelyard.domain.fix_runs import (
+    FateChanged,
+    FixEvent,
+    FixListener,
+    FixOutcome,
+    FixProgress,
+    FixRun,
+    FixStage,
+)
+from steelyard.fixing.masking import Masker
+from steelyard.fixing.runs import announce
+from steelyard.store.connection import Store
+from steelyard.store.events import publish
+from steelyard.store.fix_runs import is_cancelled
+
+_POLL_SECONDS = 0.1
+_COPIED = {"path", "line", "rule", "reviewer", "severity", "message"}
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+
+class CancelledError(Exception):
+    """The user has stopped the run."""
+
+
+class Tracker(Masker):
+    def __init__(self, store: Store, run: FixRun, listener: FixListener | None):
+        super().__init__()
+        self._store, self._run, self._listener = store, run, listener
+        self._outcomes: dict[str, FixOutcome] = {}
+        self._missing: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
+        self._started = self._checked = time.monotonic()
+
+    @property
+    def run(self) -> FixRun:
+        latest = {
+            "outcomes": list(self._outcomes.values()),
+            "missing": list(self._missing),
+            "notes": list(self._notes),
+            "seconds": round(time.monotonic() - self._started, 2),
+        }
+        return self._run.model_copy(update=latest)
+
+    def update(self, **fields: Any) -> None:
+        self._run = self._run.model_copy(update=fields)
+
+    def enter(self, stage: FixStage, text: str) -> None:
+        self.check(now=True)
+        self.update(status="running", stage=stage)
+        announce(self._store, self.run)
+        self._tell(FixProgress(stage=stage, text=text))
+
+    def report(self, finding: Finding, **fields: Any) -> None:
+        """Sets these fields of the finding's outcome."""
+        known = self._outcomes.get(finding.id)
+        outcome = known or FixOutcome(finding_id=finding.id, **finding.model_dump(include=_COPIED))
+        if "reason" in fields:
+            fields["reason"] = self.hide(fields["reason"])
+        self._outcomes[finding.id] = outcome.model_copy(update=fields)
+        self._tell(FateChanged(outcome=self._outcomes[finding.id]))
+
+    def miss(self, sentence: str) -> None:
+        self._missing[self.hide(sentence)] = None
+
+    def note(self, sentence: str) -> None:
+        self._notes[self.hide(sentence)] = None
+
+    def check(self, *, now: bool = False) -> None:
+        if now or time.monotonic() - self._checked >= _POLL_SECONDS:
+            self._checked = time.monotonic()
+            if is_cancelled(self._store, self._run.id):
+                raise CancelledError
+
+    def in_parallel(
+        self, work: Callable[[Job], Done], jobs: Sequence[Job], width: int
+    ) -> list[Done]:
+        """A cancelled run does not wait for calls that are in flight."""
+        pool = ThreadPoolExecutor(width)
+        try:
+            futures = [pool.submit(work, job) for job in jobs]
+            while wait(futures, _POLL_SECONDS).not_done:
+                self.check()
+            return [future.result() for future in futures]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _tell(self, event: FixEvent) -> None:
+        publish(self._store, f"fix:{self._run.id}", event)
+        if self._listener:
+            self._listener(event)

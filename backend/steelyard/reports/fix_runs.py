@@ -1,0 +1,92 @@
+"""A fix run as JSON, as Markdown, and as the lines that a terminal shows."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from steelyard.domain.fix_runs import Fate, FixOutcome, FixRun, Proof
+from steelyard.reports.markdown import code_span, escape, fenced
+from steelyard.reports.plain_text import counted, one_line, printable
+
+FixFormat = Literal["text", "json", "markdown"]
+
+_SHOWN_OUTPUT_LINES = 12
+
+
+def render_fix(run: FixRun, format: FixFormat) -> str:  # noqa: A002
+    if format == "json":
+        return run.model_dump_json(indent=2) + "\n"
+    if format == "markdown":
+        return "\n\n".join(filter(None, _blocks(run))) + "\n"
+    return printable("\n".join(_lines(run))) + "\n"
+
+
+def _totals(run: FixRun) -> Iterator[str]:
+    yield run.summary or f"It is {run.status}."
+    tests = run.tests
+    if run.files or tests.runs:
+        yield f"{tests.status.label.capitalize()}: {tests.detail}"
+    if run.score is not None:
+        yield f"The judge's score: {run.score:g} of 10."
+    if run.rounds > 1:
+        yield f"It took {run.rounds} rounds."
+    if usage := run.usage.calls and run.usage:
+        tokens = counted(usage.input_tokens + usage.output_tokens, "token")
+        yield f"{counted(usage.calls, 'model call')}, {tokens}."
+    yield from run.notes
+    yield from (f"Incomplete: {sentence}" for sentence in run.missing)
+
+
+def _lines(run: FixRun) -> Iterator[str]:
+    width = max((len(outcome.fate.label) for outcome in run.outcomes), default=0)
+    indent = " " * (width + 2)
+    for outcome in sorted(run.outcomes, key=lambda each: each.fate is not Fate.FIXED):
+        place = one_line(f"{outcome.path}:{outcome.line}  {outcome.message}")
+        untested = outcome.fate is Fate.FIXED and outcome.tests is Proof.NOT_TESTED
+        aside = " (not tested)" * (untested and run.tests.status is not Proof.NOT_TESTED)
+        yield f"{outcome.fate.label:{width}}  {place}  [{outcome.finding_id}]{aside}"
+        if outcome.fate not in (Fate.FIXED, Fate.NEEDS_MODEL) or outcome.coder == "model":
+            yield indent + one_line(outcome.reason)
+        if outcome.fate is Fate.FAILED_TESTS:
+            yield from _output(outcome.test_output, indent)
+    if run.outcomes:
+        yield ""
+    if any(outcome.fate is Fate.UNPROVEN for outcome in run.outcomes):
+        yield "Before any fix, the tests ended with:"
+        yield from _output(run.tests.output or "(nothing)", "")
+    yield from _totals(run)
+
+
+def _output(output: str, indent: str) -> Iterator[str]:
+    return (f"{indent}| {line}" for line in output.splitlines()[-_SHOWN_OUTPUT_LINES:])
+
+
+def _blocks(run: FixRun) -> Iterator[str | None]:
+    yield f"# Fix run {code_span(run.id)} of {code_span(run.repo)}"
+    yield from map(escape, _totals(run))
+    if run.applied != "no":
+        yield f"It was {run.applied}."
+    if run.tests.runs and run.tests.command:
+        yield "## Tests"
+        yield f"{code_span(run.tests.command)} ran {counted(run.tests.runs, 'time')}."
+        for label, names in (
+            ("Already failing", run.tests.already_failing),
+            ("Flaky", run.tests.flaky),
+        ):
+            yield f"{label}: {', '.join(map(code_span, names))}" if names else None
+    yield "## Findings" if run.outcomes else None
+    for outcome in run.outcomes:
+        yield from _outcome(outcome)
+    if run.diff:
+        yield from ("## Changes", fenced(run.diff, "diff"))
+
+
+def _outcome(outcome: FixOutcome) -> Iterator[str | None]:
+    yield f"### {outcome.fate.label.capitalize()}: {escape(outcome.message)}"
+    facts = [code_span(f"{outcome.path}:{outcome.line}"), code_span(outcome.rule), outcome.severity]
+    if outcome.coder:
+        facts += [f"by a {outcome.coder}", outcome.tests.label]
+    yield " · ".join([*facts, f"id {code_span(outcome.finding_id)}"])
+    yield escape(outcome.reason)
+    if outcome.fate is not Fate.FIXED:
+        yield fenced(outcome.diff, "diff") if outcome.diff else None
+        yield fenced(outcome.test_output) if outcome.test_output else None

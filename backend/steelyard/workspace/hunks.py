@@ -1,0 +1,89 @@
+"""The runs of lines in which two versions of a file differ: merged, and used to follow a place."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from steelyard.workspace.line_changes import kept_lines, split_lines
+
+Span = tuple[int, int]  # first and last line, counted from 1
+
+
+class Hunk(NamedTuple):
+    """`old[start:end]` gives way to `lines`."""
+
+    start: int
+    end: int
+    lines: tuple[str, ...]
+
+
+def hunks_between(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    anchors = [(-1, -1), *sorted(kept_lines(old, new).items()), (len(new), len(old))]
+    return [
+        Hunk(old_last + 1, old_next, tuple(new[new_last + 1 : new_next]))
+        for (new_last, old_last), (new_next, old_next) in pairwise(anchors)
+        if new_next - new_last > 1 or old_next - old_last > 1
+    ]
+
+
+@lru_cache(maxsize=256)
+def hunks_of(before: str, after: str) -> tuple[Hunk, ...]:
+    return tuple(hunks_between(split_lines(before), split_lines(after)))
+
+
+def with_hunks(text: str, hunks: Sequence[Hunk]) -> str:
+    lines = split_lines(text)
+    for hunk in sorted(hunks, reverse=True):
+        lines[hunk.start : hunk.end] = hunk.lines
+    ending = "\n" if lines and (text.endswith("\n") or not text) else ""
+    return "\n".join(lines) + ending
+
+
+def merge(base: str, ours: str, theirs: str) -> str | None:
+    """Both sides' changes to `base`, or None if they collide."""
+    if base in (ours, theirs):
+        return theirs if ours == base else ours
+    hunks = sorted({*hunks_of(base, ours), *hunks_of(base, theirs)})
+    if any(_collide(first, second) for first, second in pairwise(hunks)):
+        return None
+    return with_hunks(base, hunks)
+
+
+def _collide(first: Hunk, second: Hunk) -> bool:
+    """Changes to neighbouring lines merge. Lines added beside a change may depend on it."""
+    adds = any(len(hunk.lines) > hunk.end - hunk.start for hunk in (first, second))
+    return first.end > second.start or (first.end == second.start and adds)
+
+
+def touches(hunk: Hunk, span: Span) -> bool:
+    """Whether it changes one of these lines, or adds lines between two of them."""
+    return hunk.start < span[1] and hunk.end >= span[0]
+
+
+def follow(span: Span, before: str, after: str) -> Span | None:
+    """Where these lines, or what took their place, stand afterwards. None if they were deleted."""
+    hunks = hunks_of(before, after)
+    first, last = _follow_line(span[0], hunks)[0], _follow_line(span[1], hunks)[1]
+    return (first, last) if first <= last else None
+
+
+def _follow_line(line: int, hunks: Sequence[Hunk]) -> Span:
+    shift = 0
+    for hunk in hunks:
+        if line <= hunk.start:
+            break
+        growth = len(hunk.lines) - (hunk.end - hunk.start)
+        if line <= hunk.end and growth:
+            return hunk.start + shift + 1, hunk.start + shift + len(hunk.lines)
+        shift += growth
+    return line + shift, line + shift
+
+
+def new_spans(before: str, after: str) -> list[Span]:
+    """Where each hunk stands afterwards. A deletion's span ends before it starts."""
+    spans, shift = [], 0
+    for hunk in hunks_of(before, after):
+        spans.append((hunk.start + shift + 1, hunk.start + shift + len(hunk.lines)))
+        shift += len(hunk.lines) - (hunk.end - hunk.start)
+    return spans

@@ -1,0 +1,1 @@
+"""On the PYTHONPATH of test runs, so it holds nothing but `sitecustomize`."""

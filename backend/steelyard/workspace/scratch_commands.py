@@ -1,0 +1,118 @@
+"""Runs a tree's own commands in its scratch copy: without our keys, and for a limited time."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.settings import Settings
+from steelyard.workspace.programs import FOLDER, command_for
+from steelyard.workspace.scratch import Scratch
+from steelyard.workspace.tree_copy import repoint
+
+_WITHHELD = re.compile(
+    r"^(STEELYARD|GIT|AWS|OPENAI|ANTHROPIC|OTEL|MLFLOW)_|^CARGO_(BUILD_)?TARGET_DIR$"
+    r"|KEY|TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|(^|_)(AUTH|PAT)(_|$)",
+    re.IGNORECASE,
+)
+_PYTHON_STARTUP = FOLDER / "python_startup"
+_MOST_OUTPUT_BYTES = 200_000_000
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int | None  # None if it was stopped at a limit
+    output: bytes
+    errors: bytes  # empty unless they were kept apart
+
+
+class ScratchCommands:
+    def __init__(self, scratch: Scratch, settings: Settings, check: Callable[[], None]):
+        """`check` is called while a command runs, and may raise to stop it."""
+        self.scratch, self._settings, self._check = scratch, settings, check
+        self.environment = _environment(scratch, settings)
+        self._wrapper = self._sandbox() if settings.fix.sandbox else []
+
+    def run(
+        self, command: str, variables: Mapping[str, str], given: bytes | None = None
+    ) -> Finished:
+        """With input `given`, the command is a filter, and its errors are kept apart."""
+        source, output, errors = (self.scratch.folder / name for name in ("in", "out", "err"))
+        for stale in (source, output, errors):
+            stale.unlink(missing_ok=True)
+        source.write_bytes(given or b"")
+        line = repoint(command, self.scratch.original, self.scratch.root)
+        with (
+            output.open("w+b") as output_file,
+            errors.open("w+b") as error_file,
+            subprocess.Popen(
+                [*command_for("supervise"), str(source), *self._wrapper, "/bin/sh", "-c", line],
+                cwd=self.scratch.root,
+                env={**self.environment, **variables},
+                stdin=subprocess.PIPE,
+                stdout=output_file,
+                stderr=output_file if given is None else error_file,
+                start_new_session=True,
+            ) as supervisor,
+        ):
+            code = self._wait(supervisor, output)
+        with output.open("rb") as printed:
+            return Finished(code, printed.read(_MOST_OUTPUT_BYTES), errors.read_bytes())
+
+    def _wait(self, supervisor: subprocess.Popen[bytes], output: Path) -> int | None:
+        deadline = time.monotonic() + self._settings.fix.test_timeout
+        while time.monotonic() < deadline and output.stat().st_size < _MOST_OUTPUT_BYTES:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return supervisor.wait(_POLL_SECONDS)
+            self._check()
+        return None
+
+    def _sandbox(self) -> list[str]:
+        path = self.environment.get("PATH", os.defpath)
+        program = shutil.which("bwrap", path=self._settings.environment.get("PATH"))
+        if program is None:
+            raise UsageError("The sandbox needs bubblewrap, and `bwrap` is not on PATH.")
+        ours = [place for _, place in self._settings.folders]
+        # Sockets and keys live in these. Tools that are installed under them stay in sight.
+        hidden = [Path("/tmp"), Path("/run")]
+        tools = {Path(entry).parent for entry in path.split(os.pathsep) if entry.startswith("/")}
+        shown = {tool for tool in tools if any(place in tool.parents for place in hidden)}
+        wrapper = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+        wrapper += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        wrapper += [part for place in hidden if place.is_dir() for part in ("--tmpfs", str(place))]
+        for place in (*sorted(shown), self.scratch.original, _PYTHON_STARTUP):
+            wrapper += ["--ro-bind-try", str(place), str(place)]
+        wrapper += [part for place in ours if place.is_dir() for part in ("--tmpfs", str(place))]
+        wrapper += ["--bind", *[str(self.scratch.folder)] * 2, "--setenv", "TMPDIR", "/tmp"]
+        wrapper += ["--setenv", "XDG_CACHE_HOME", str(self.scratch.folder / "cache")]
+        trial = subprocess.run([*wrapper, "/bin/sh", "-c", ":"], capture_output=True, check=False)
+        if trial.returncode:
+            raise UsageError(f"The sandbox cannot start: {os.fsdecode(trial.stderr).strip()}")
+        return wrapper
+
+
+def _environment(scratch: Scratch, settings: Settings) -> dict[str, str]:
+    keys = {spec.api_key_env for spec in (settings.models, *settings.models.catalog.values())}
+    kept = {
+        name: repoint(value, scratch.original, scratch.root)
+        for name, value in settings.environment.items()
+        if name in settings.fix.test_env or not (_WITHHELD.search(name) or name in keys)
+    }
+    python_path = filter(None, (str(_PYTHON_STARTUP), kept.get("PYTHONPATH")))
+    return kept | {
+        "PYTHONPATH": os.pathsep.join(python_path),
+        "STEELYARD_ORIGINAL": str(scratch.original),
+        "STEELYARD_COPY": str(scratch.root),
+        "PWD": str(scratch.root),
+        "GIT_CEILING_DIRECTORIES": str(scratch.root.parent),
+        # Keeps runners out of their watch mode, and from rewriting snapshots.
+        "CI": "true",
+        "NO_COLOR": "1",
+    }
