@@ -22,7 +22,7 @@ def call(frame: Frame, call: code.Call) -> Value:
     if frame.web:
         frame.trace.append(site)
     observer = frame.run.observer
-    if observer.wants(Event.CALL, last_of(site.subject.name)):
+    if code.SPREAD in site.keywords or observer.wants(Event.CALL, last_of(site.subject.name)):
         observer.see(site)
     given = [site.receiver, *site.arguments, *site.keywords.values()]
     is_local = any(target is not IMPORTED for target in site.subject.targets)
@@ -41,6 +41,9 @@ def _site_of(frame: Frame, call: code.Call) -> Site:
         callee = method_of(receiver, str(target.key.value))
     else:
         callee = frame.evaluate(target)
+        if isinstance(target, code.Name) and any(t.origin == target.name for t in callee.taints):
+            # It is what a call gave back, and not the function of that call.
+            callee = callee._replace(name=callee.name if callee.targets else target.name)
     arguments = [frame.evaluate(argument) for argument in call.arguments]
     keywords = {}
     for name, argument, node in call.keywords:

@@ -118,4 +118,4 @@ def _run(frame: Frame, closure: Closure) -> None:
             or meets_requests(inner)
             or frame.run.observer.triggers.occur_in(inner.source)
         ):
-            frame.trace += summarize(inner, frame).trace
+            summarize(inner, frame.parent or frame)

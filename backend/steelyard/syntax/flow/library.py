@@ -49,9 +49,11 @@ def guessed_result(site: Site, call: code.Call) -> Value:
     callee, model = site.subject, site.frame.model
     last = last_of(callee.name)
     if last in model.effect_table:
-        for effect in model.effect_table.find(callee.name, callee.declared)[:1]:
-            if (result := _apply(effect, site, call)) is not None:
-                return result
+        effects = model.effect_table.find(callee.name, callee.declared)
+        if Effect.FETCH in effects:
+            return Value(callee.name, UNKNOWN, declared=callee.declared)
+        if effects and (result := _apply(effects[0], site, call)) is not None:
+            return result
     if last in _MEMBERSHIP and site.arguments:
         return membership(site.arguments[-1], [site.receiver, *site.arguments][-2])
     result = _worked_on(site)

@@ -28,6 +28,7 @@ class Effect(Enum):
     REMOVE = auto()
     ATTRIBUTE = auto()  # getattr
     IMPORT = auto()  # loads a module by name
+    FETCH = auto()  # gives what a file, a program or a server holds, whatever it was asked
     EXIT = auto()  # never returns
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from tree_sitter import Node
 
 from steelyard.syntax.flow.frames import Frame
-from steelyard.syntax.flow.values import EVERYTHING, HOLE, Value, literal, taints_of
+from steelyard.syntax.flow.values import BUILT, EVERYTHING, HOLE, Value, literal, taints_of
 
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?[-+#\d.]*[sdrvfiqx]|\{(\w*)[^{}\s]*\}")
 _LONGEST_TEXT = 4000
@@ -21,7 +21,7 @@ def concatenated(frame: Frame, parts: Sequence[Value], node: Node) -> Value:
     taints = taints_of(parts)
     if not taints:
         return Value(text=text) if HOLE in text else literal(text)
-    return Value(taints=taints, text=text).passing(frame.step(node, "built into a string"))
+    return Value(taints=taints, text=text).passing(frame.step(node, BUILT))
 
 
 def formatted(

@@ -13,6 +13,7 @@ from steelyard.syntax.flow.code import Constant
 
 # In the text of a value, a part that is not known.
 HOLE = "\0"
+BUILT = "built into a string"
 EVERYTHING = frozenset({"*"})
 _MOST_TAINTS = 12
 _MOST_STEPS = 16

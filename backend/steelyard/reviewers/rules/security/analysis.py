@@ -1,23 +1,23 @@
 """Runs the flow rules: on each file alone, then across files from where requests come in."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from steelyard.domain.findings import FlowStep, RaisedFinding
-from steelyard.domain.path_kinds import PathKind, kind_of
-from steelyard.domain.sources import Snapshot, SourceFile
+from steelyard.domain.path_kinds import PathKind
+from steelyard.domain.sources import Origin, Snapshot, SourceFile
 from steelyard.reviewers.rules.rule import ProjectAnalysis
 from steelyard.reviewers.rules.security import templates
 from steelyard.reviewers.rules.security.flow_rules import FLOW_RULES
+from steelyard.reviewers.rules.security.settling import settle
 from steelyard.reviewers.rules.security.sinks import CODE
 from steelyard.reviewers.rules.security.watching import Watcher
+from steelyard.reviewers.rules.treatment import kinds_in
 from steelyard.syntax.flow.analysis import analyse_alone, analyse_together, start
 from steelyard.syntax.flow.model import family_of, model_of
 from steelyard.syntax.flow.project import Project
 from steelyard.syntax.parsing import ParsedFile, parse
-
-_ONCE_PER_FILE = {flow.rule.id for flow in FLOW_RULES if flow.once_per_file}
 
 
 def gather(parsed: ParsedFile) -> dict[str, Any]:
@@ -39,8 +39,9 @@ def conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFin
     found = [fields for known in facts.values() for fields in known["found"]]
     rendered: dict[tuple[str, str], list[FlowStep]] = {}
     families: dict[str, list[SourceFile]] = {}
+    kinds = kinds_in(snapshot)
     for file in snapshot.files:
-        if file.path in facts and (file.named or kind_of(file.path) is PathKind.SOURCE):
+        if file.path in facts and kinds[file.path] is PathKind.SOURCE:
             families.setdefault(family_of(file.language or ""), []).append(file)
     for family, files in families.items():
         if waiting := [file.path for file in files if facts[file.path]["waiting"]]:
@@ -50,7 +51,7 @@ def conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFin
                 analyse_together(run, path, facts[path]["waiting"])
             found += watcher.found
             rendered |= watcher.rendered
-    findings = _one_for_each_place(RaisedFinding(**fields) for fields in found)
+    findings = settle(found, whole_files=snapshot.origin in (Origin.FOLDER, Origin.PASTE))
     yield from findings
     careless = [posixpath.dirname(one.path) for one in findings if one.rule == "autoescape-off"]
     for page in families.get("html", ()):
@@ -67,14 +68,6 @@ def _findings_in_page(scripts: ParsedFile) -> list[dict[str, Any]]:
     if waiting := analyse_alone(model, scripts, watcher):
         analyse_together(start(Project(model, [scripts]), watcher), scripts.path, waiting)
     return watcher.found
-
-
-def _one_for_each_place(findings: Iterable[RaisedFinding]) -> list[RaisedFinding]:
-    """Many paths may reach one sink. The gravest stands for them, and of those the shortest."""
-    best: dict[tuple[str, str, int], RaisedFinding] = {}
-    for one in sorted(findings, key=lambda one: (-one.severity.rank, one.line, len(one.flow))):
-        best.setdefault((one.rule, one.path, 0 if one.rule in _ONCE_PER_FILE else one.line), one)
-    return list(best.values())
 
 
 DATA_FLOW = ProjectAnalysis(

@@ -7,13 +7,13 @@ from steelyard.reviewers.rules.rule import Example, Rule
 from steelyard.reviewers.rules.security.sinks import (
     ANY_NAME,
     CODE,
+    EVERY_ARGUMENT,
     FlowRule,
     Hit,
     Sink,
-    EVERY_ARGUMENT,
-    from_request,
     assigned,
     called,
+    from_request,
     is_set_to,
     rewrite,
     written,
@@ -107,6 +107,7 @@ INSECURE_COOKIE = FlowRule(
         "go": [called("http.SetCookie", _go_cookie_lacks_flags)],
     },
     _judge_flags,
+    once_per_file=True,
 )
 
 

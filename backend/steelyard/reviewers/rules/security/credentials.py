@@ -150,12 +150,7 @@ def _judge_randomness(site: Site, value: Value) -> Hit | None:
     if site.event is not Event.CALL and not _SECRET.search(last_of(site.subject.name)):
         return None
     # The fault is the choice of generator, so the finding stands there.
-    start = taint.steps[0]
-    return (
-        Hit(site=site._replace(node=start.node))
-        if start.path == site.frame.file.path
-        else Hit(taint)
-    )
+    return Hit(place=taint.steps[0])
 
 
 _GENERATORS = "random Random RandomStringUtils ThreadLocalRandom rand uuid1 pseudoRandomBytes"

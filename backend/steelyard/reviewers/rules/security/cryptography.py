@@ -33,7 +33,9 @@ def _algorithm(names: str, pattern: str, words: str | None = None) -> Sink:
     """A call whose first argument names a weak algorithm."""
 
     def is_weak(site: Site) -> bool:
-        return bool(site.arguments and re.search(pattern, site.arguments[0].text or "", re.I))
+        return bool(
+            site.arguments and re.search(pattern, site.arguments[0].text or "", re.IGNORECASE)
+        )
 
     return called(names, is_weak, words)
 

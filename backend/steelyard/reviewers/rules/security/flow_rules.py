@@ -1,14 +1,17 @@
 """Every rule that watches the flow analysis."""
 
 from steelyard.reviewers.rules.security import (
+    authorization,
     configuration,
     cookies,
     credentials,
     cryptography,
+    csrf,
     decoding,
     destinations,
     execution,
     leaks,
+    logins,
     queries,
     regexes,
     sql,
@@ -29,6 +32,9 @@ _MODULES = (
     configuration,
     cookies,
     leaks,
+    csrf,
+    authorization,
+    logins,
 )
 FLOW_RULES = tuple(
     rule for module in _MODULES for rule in vars(module).values() if isinstance(rule, FlowRule)

@@ -39,7 +39,6 @@ def _judge_document_query(site: Site, value: Value) -> Hit | None:
 
 
 def _in_mongo_project(site: Site) -> bool:
-    site.frame.run.reached_out = True
     return not site.receiver.is_notable and site.frame.run.project.mentions(r"(?i)mon(go|ty)|motor")
 
 

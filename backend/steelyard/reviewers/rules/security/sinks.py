@@ -10,7 +10,7 @@ from tree_sitter import Node
 from steelyard.domain.findings import Fix, Severity
 from steelyard.reviewers.rules.rule import Rule
 from steelyard.syntax.flow.frames import Event, Site
-from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Taint, Value, taints_of
+from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Step, Taint, Value, taints_of
 from steelyard.syntax.parsing import SCRIPTS, end_line_of, line_of
 
 CODE = ("python", *SCRIPTS, "java", "go")
@@ -48,7 +48,7 @@ class Hit(NamedTuple):
     message: str | None = None
     severity: Severity | None = None
     fix: Fix | None = None
-    site: Site | None = None
+    place: Step | None = None
 
 
 Judge = Callable[[Site, Value], Hit | None]

@@ -45,6 +45,8 @@ _HARMLESS = re.compile(
 _SCRIPT = re.compile(
     r"(?is)<script\b(?![^>]*\btype=[\"']?(?:text/(?!javascript)|appl))[^>]*>(.*?)</script"
 )
+_LOOP = re.compile(r"\{%-?\s*for\s+(\w+)\s+in\s+(\w+)")
+_OPEN_ATTRIBUTE = re.compile(r"""\s[\w-]+=$|\s(href|on\w+)=["']$""")
 _MARKUP_IN_SCRIPT = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|<%.*?%>")
 # One careless passage is one problem, however many values it prints.
 _LINES_APART = 5
@@ -52,13 +54,16 @@ _LINES_APART = 5
 
 class Output(NamedTuple):
     line: int
-    expression: str
+    variable: str  # the one that its value comes from
     unescaped: bool  # whatever the engine's settings
+    in_code: bool  # in a script or an unquoted attribute, where escaping for HTML is not enough
 
 
 def outputs_of(text: str) -> list[Output]:
     text = _COMMENT.sub(lambda comment: _blank(comment[0]), text)
     switches = [(at.start(), (at[1] or "").lower()) for at in _ESCAPING_OFF.finditer(text)]
+    scripts = [range(*script.span(1)) for script in _SCRIPT.finditer(text)]
+    looped = dict(_LOOP.findall(text))
     found = [(at.start(), at[at.lastindex or 0], True) for at in _RAW_OUTPUT.finditer(text)]
     for at in _OUTPUT.finditer(text):
         state = next((state for start, state in reversed(switches) if start < at.start()), "")
@@ -68,7 +73,11 @@ def outputs_of(text: str) -> list[Output]:
     for start, expression, unescaped in sorted(found):
         line, done = line + text.count("\n", done, start), start
         if not _HARMLESS.search(expression):
-            outputs.append(Output(line, expression, unescaped))
+            variable = re.split(r"\W", expression.lstrip("! "), maxsplit=1)[0]
+            before = text[max(0, start - 40) : start]
+            is_bare = not before.endswith(("'", '"')) and any(start in one for one in scripts)
+            in_code = is_bare or _OPEN_ATTRIBUTE.search(before) is not None
+            outputs.append(Output(line, looped.get(variable, variable), unescaped, in_code))
     return outputs
 
 
@@ -91,16 +100,18 @@ def unescaped_in(
 ) -> Iterator[Match]:
     passed = {name: flow for (template, name), flow in rendered.items() if _is(path, template)}
     last_line = -_LINES_APART
-    for line, expression, unescaped in outputs:
-        if (unescaped or not escapes_by_default) and line - last_line >= _LINES_APART:
-            last_line = line
-            variable = re.split(r"\W", expression.lstrip("! "), maxsplit=1)[0]
-            if flow := passed.get(variable):
-                step = FlowStep(path=path, line=line, note="is printed unescaped")
-                message = "A template prints user data without escaping it"
-                yield Match(line, line, 0, message, Severity.HIGH, flow=[*flow, step])
-            else:
-                yield Match(line, line)
+    for line, variable, unescaped, in_code in outputs:
+        flow = passed.get(variable)
+        is_open = unescaped or (flow is not None and (in_code or not escapes_by_default))
+        if not is_open or line - last_line < _LINES_APART:
+            continue
+        last_line = line
+        if flow:
+            step = FlowStep(path=path, line=line, note="is printed unescaped")
+            message = "A template prints user data without escaping it"
+            yield Match(line, line, 0, message, Severity.HIGH, flow=[*flow, step])
+        else:
+            yield Match(line, line)
 
 
 def _is(path: str, template: str) -> bool:

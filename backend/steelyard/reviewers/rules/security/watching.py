@@ -1,5 +1,6 @@
 """Puts the flow rules' sinks before the analysis, and keeps what they find."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,9 +11,9 @@ from steelyard.reviewers.rules.security.flow_rules import FLOW_RULES
 from steelyard.reviewers.rules.security.sinks import ANY_NAME, FlowRule, Hit, Sink
 from steelyard.syntax.flow.frames import Event, Site
 from steelyard.syntax.flow.names import NameTable, expand, last_of
-from steelyard.syntax.flow.values import Label, Step
+from steelyard.syntax.flow.values import BUILT, CLEAN, Label, Step
 from steelyard.syntax.flow.words import Words
-from steelyard.syntax.parsing import line_of
+from steelyard.syntax.parsing import end_line_of, line_of
 
 _RENDERERS = (
     "render",
@@ -21,6 +22,7 @@ _RENDERERS = (
     "render_to_string",
     "TemplateResponse",
 )
+_DECORATED_TEMPLATE = re.compile(r"""(?:template\(|view\(|renderer=)["']([^"']+)""")
 
 
 class _Tables:
@@ -65,31 +67,43 @@ class Watcher:
         for place in (*named, *tables.unnamed[site.event]):
             rule, sink = tables.pairs[place]
             value = sink.value_at(site)
-            if value is not None and (sink.when is None or sink.when(site)):
-                if hit := rule.judge(site, value):
-                    self._keep(rule, hit, hit.site or site)
+            is_sink = value is not None and (sink.when is None or sink.when(site))
+            if is_sink and (hit := rule.judge(site, value or CLEAN)):
+                self.found.append(_finding(rule, hit, site))
         if site.event is Event.CALL and last_of(subject.name) in _RENDERERS:
-            self._note_rendering(site)
+            given = [*site.arguments, *site.keywords.values()]
+            names = [value.constant for value in given if isinstance(value.constant, str)]
+            self._note_rendering(site, names)
+        elif site.event is Event.RETURN and site.frame.closure:
+            self._note_rendering(site, _DECORATED_TEMPLATE.findall(site.frame.closure.heading))
 
-    def _keep(self, rule: FlowRule, hit: Hit, site: Site) -> None:
-        flow = []
-        if hit.taint and hit.taint.steps:
-            called = site.event is Event.CALL and last_of(site.subject.name)
-            note = f"reaches `{called}`" if called else "is used here"
-            flow = _flow([*hit.taint.steps, site.frame.step(site.node, note)])
-        match = at(site.node, hit.message, severity=hit.severity, fix=hit.fix, flow=flow)
-        self.found.append(rule.rule.raise_at(site.frame.file.path, match).model_dump(mode="json"))
-
-    def _note_rendering(self, site: Site) -> None:
+    def _note_rendering(self, site: Site, templates: Sequence[str]) -> None:
         given = [*site.arguments, *site.keywords.values()]
-        template = next(
-            (value.constant for value in given if isinstance(value.constant, str)), None
-        )
         variables = {key: item for value in given for key, item in (value.items or {}).items()}
-        for name, value in {**variables, **site.keywords}.items() if template else ():
+        for name, value in {**variables, **site.keywords}.items() if templates else ():
             if taint := value.taint("xss", Label.INPUT, Label.STORED):
                 step = site.frame.step(site.node, f"passed to the template as `{name}`")
-                self.rendered[str(template), str(name)] = _flow([*taint.steps, step])
+                self.rendered[templates[0], str(name)] = _flow([*taint.steps, step])
+
+
+def _finding(rule: FlowRule, hit: Hit, site: Site) -> dict[str, Any]:
+    called = site.event is Event.CALL and last_of(site.subject.name)
+    note = f"reaches `{called}`" if called else "is used here"
+    place = (hit.place or site.frame.step(site.node, ""))._replace(note=note)
+    steps = hit.taint.steps if hit.taint else ()
+    flow = _flow([*steps, place]) if steps else []
+    match = at(place.node, hit.message, severity=hit.severity, fix=hit.fix, flow=flow)
+    fields = rule.rule.raise_at(place.path, match).model_dump(mode="json")
+    return fields | {"handover": _handover(steps)}
+
+
+def _handover(steps: Sequence[Step]) -> tuple[str, int, int] | None:
+    """The call that passed the finished string on to be run, if it was built elsewhere."""
+    built = [place for place, step in enumerate(steps) if step.note == BUILT]
+    for step in steps[built[-1] :] if built else ():
+        if step.note.startswith("passed to"):
+            return step.path, line_of(step.node), end_line_of(step.node)
+    return None
 
 
 def _words_of(rule: FlowRule, sink: Sink) -> list[str]:

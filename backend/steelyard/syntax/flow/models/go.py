@@ -55,6 +55,7 @@ MODEL = Model(
         Effect.REPLACE: "strings.{Replace,ReplaceAll}",
         Effect.GET: "{Query,Header,Form,PostForm}.Get",
         Effect.APPEND: "{Builder,Buffer}.WriteString",
+        Effect.FETCH: "{os,ioutil}.{Open,ReadFile} http.{Get,Post} exec.Command",
         Effect.EXIT: "^panic os.Exit log.{Fatal,Fatalf,Fatalln}",
     },
 )

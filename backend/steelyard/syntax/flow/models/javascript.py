@@ -65,6 +65,7 @@ MODEL = Model(
         Effect.GET: "get",
         Effect.PUT: "set",
         Effect.APPEND: "push unshift add",
+        Effect.FETCH: "^{fetch,eval} axios.{get,post} {readFile,readFileSync,execSync}",
         Effect.EXIT: "process.exit ctx.throw",
     },
 )

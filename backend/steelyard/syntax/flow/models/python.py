@@ -117,6 +117,10 @@ MODEL = Model(
         Effect.APPEND: "append extend add insert update",
         Effect.ATTRIBUTE: "^getattr",
         Effect.IMPORT: "import_module ^__import__",
+        Effect.FETCH: """
+            ^{open,eval} {io,codecs}.open os.{popen,listdir,system} {read_text,read_bytes,urlopen}
+            subprocess.{run,check_output,Popen,getoutput} {requests,httpx}.{get,post,request} glob
+        """,
         Effect.EXIT: "abort sys.exit ^exit",
     },
 )

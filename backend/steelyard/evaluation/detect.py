@@ -1,0 +1,127 @@
+"""Scores a configuration's security findings against ground truth, over repeated runs."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.panel import Usage
+from steelyard.domain.record import Record
+from steelyard.domain.reviews import Review
+from steelyard.domain.settings import Settings
+from steelyard.evaluation.detect_scores import Score, Vulnerability, score
+from steelyard.review.pipeline import examine
+from steelyard.store.connection import open_store
+from steelyard.workspace.repository import find_root
+from steelyard.workspace.snapshots import from_paths
+
+MEASURES = ("precision", "recall", "f1")
+
+
+class Run(Record):
+    total: Score
+    apps: dict[str, Score]
+    usage: Usage
+    missing: list[str]  # what left a review incomplete
+
+
+class Range(Record):
+    lowest: float
+    mean: float
+    highest: float
+
+
+class Detection(Record):
+    ranges: dict[str, Range]  # by measure
+    runs: list[Run]
+
+
+def detect(
+    truth: Sequence[Vulnerability],
+    apps: Path,
+    settings: Settings,
+    *,
+    runs: int = 1,
+    with_folded: bool = False,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Detection:
+    """Each app is the folder of its name under `apps`. Nothing in it is run."""
+    firsts = {known.repo: known for known in reversed(truth)}
+    folders = {name: _folder_of(firsts[name], apps) for name in sorted(firsts)}
+    snapshots = {name: from_paths([folder], settings) for name, folder in folders.items()}
+    # An app that lies within a larger repository is reviewed under that one's paths.
+    roots = {name: folder.relative_to(find_root([folder])) for name, folder in folders.items()}
+    truth = [
+        one.model_copy(update={"path": (roots[one.repo] / one.path).as_posix()}) for one in truth
+    ]
+    # No verdict may sway the score, and no run may repeat the answers of another.
+    settings = settings.model_copy(
+        update={
+            "store": settings.store.model_copy(update={"prefix": f"eval-{uuid.uuid4().hex}"}),
+            "models": settings.models.model_copy(update={"cache": False}),
+        }
+    )
+    store = open_store(settings)
+    done = []
+    for number in range(1, runs + 1):
+        reviews = {}
+        for name, snapshot in snapshots.items():
+            tell(f"Run {number} of {runs}: {name}")
+            reviews[name] = examine(store, settings, snapshot)
+        done.append(_scored(reviews, truth, with_folded=with_folded))
+    figures = {name: [getattr(run.total, name) for run in done] for name in MEASURES}
+    ranges = {
+        name: Range(lowest=min(values), mean=fmean(values), highest=max(values))
+        for name, values in figures.items()
+    }
+    return Detection(ranges=ranges, runs=done)
+
+
+def as_text(detection: Detection) -> str:
+    rows = [f"{'':28}{'right':>7}{'wrong':>7}{'missed':>7}{'precision':>11}{'recall':>8}{'F1':>6}"]
+    first, several = detection.runs[0], len(detection.runs) > 1
+    totals = {
+        f"all, run {number}" if several else "all": run.total
+        for number, run in enumerate(detection.runs, 1)
+    }
+    apps = {f"{name}, run 1" if several else name: one for name, one in first.apps.items()}
+    for name, one in [*apps.items(), *totals.items()]:
+        counts = f"{name:28}{one.right:>7}{one.wrong:>7}{one.missed:>7}"
+        rows.append(f"{counts}{one.precision:>11.2f}{one.recall:>8.2f}{one.f1:>6.2f}")
+    for name, span in detection.ranges.items() if several else ():
+        rows.append(f"{name}: mean {span.mean:.2f}, from {span.lowest:.2f} to {span.highest:.2f}")
+    spent = sum((run.usage for run in detection.runs), Usage())
+    if spent.calls:
+        rows.append(f"{spent.calls} model calls, {spent.input_tokens + spent.output_tokens} tokens")
+    return "\n".join(rows)
+
+
+def _folder_of(app: Vulnerability, apps: Path) -> Path:
+    folder = (apps / app.repo).resolve()
+    if not folder.is_dir():
+        remedy = f" Clone {app.url} there, and check out {app.commit}." if app.url else ""
+        raise UsageError(f"{folder} is not a folder.{remedy}")
+    return folder
+
+
+def _scored(
+    reviews: dict[str, Review],
+    truth: Sequence[Vulnerability],
+    *,
+    with_folded: bool,
+) -> Run:
+    apps = {}
+    for name, review in reviews.items():
+        findings = [
+            finding
+            for finding in (review.findings if with_folded else review.shown)
+            if finding.cwe is not None or "security" in finding.reviewers
+        ]
+        apps[name] = score(findings, [known for known in truth if known.repo == name])
+    return Run(
+        total=sum(apps.values(), Score()),
+        apps=apps,
+        usage=sum((one.usage for review in reviews.values() for one in review.reviewers), Usage()),
+        missing=[f"{name}: {why}" for name, review in reviews.items() for why in review.missing],
+    )

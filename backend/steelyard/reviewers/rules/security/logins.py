@@ -1,0 +1,95 @@
+"""Sign-in handlers that help whoever guesses passwords."""
+
+import re
+
+from steelyard.domain.findings import Severity
+from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security import handlers
+from steelyard.reviewers.rules.security.sinks import FlowRule, Hit, finished
+from steelyard.syntax.flow.frames import Frame, Site
+from steelyard.syntax.flow.values import Label, Value
+
+_SIGN_IN = re.compile(r"(?i)log_?in|sign_?in|authenticate|/auth\b|/token\b")
+_THROTTLE = r"(?i)limiter|rate_?limit|throttl|\baxes\b|defender|lockout|locked|attempts|captcha"
+_NO_SUCH_USER = re.compile(
+    r"""(?i)["'][^"'\n]*\b((user(name)?|account|email)\s+(does\s*n.t|does not|not)\s+(exist|found)"""
+    r"""|(no such|unknown) user|(invalid|incorrect|wrong) user(name)?[.!]?["'])"""
+)
+_WRONG_PASSWORD = re.compile(
+    r"""(?i)["'](((invalid|incorrect|wrong) password)|password (is )?(incorrect|wrong|not correct))"""
+)
+_LOGIN = """app = Flask(__name__)
+
+@app.post('/login')
+{}def login():
+    user = find_user(request.form['name'])
+    if user is None:
+        return {}, 401
+    if not user.has_password(request.form['password']):
+        return {}, 401
+"""
+_SAME_ANSWER = ["'Wrong name or password'"] * 2
+
+
+def _checks_password(frame: Frame) -> bool:
+    owner = frame.parent.owner if frame.parent else None
+    title = f"{handlers.title_of(frame)} {owner.name if owner else ''}"
+    given = (value for step in frame.trace for value in (*step.arguments, *step.keywords.values()))
+    return bool(_SIGN_IN.search(title)) and any(
+        value.has(Label.PASSWORD) and value.has(Label.INPUT) for value in given
+    )
+
+
+def _judge_throttle(site: Site, _: Value) -> Hit | None:
+    if _checks_password(site.frame) and handlers.nowhere_in_application(site.frame, _THROTTLE):
+        return handlers.at_heading(site)
+    return None
+
+
+UNTHROTTLED_LOGIN = FlowRule(
+    Rule(
+        id="login-unthrottled",
+        category="access-control",
+        cwe="CWE-307",
+        severity=Severity.MEDIUM,
+        message="Passwords can be guessed here without limit",
+        explanation="Nothing in the application slows or locks out repeated failures. Limit attempts "
+        "for each account and each address, unless a proxy in front already does.",
+        languages=("python",),
+        bad=[Example("python", _LOGIN.format("", *_SAME_ANSWER))],
+        good=[Example("python", _LOGIN.format("@limiter.limit('5/minute')\n", *_SAME_ANSWER))],
+    ),
+    {"python": [finished()]},
+    _judge_throttle,
+    needs_request=True,
+    once_per_file=True,
+)
+
+
+def _judge_enumeration(site: Site, _: Value) -> Hit | None:
+    text = site.frame.source
+    unknown = _NO_SUCH_USER.search(text)
+    if not (unknown and _WRONG_PASSWORD.search(text) and _checks_password(site.frame)):
+        return None
+    offset = site.node.start_byte + len(text[: unknown.start()].encode())
+    answer = site.node.descendant_for_byte_range(offset, offset + 1) or site.node
+    return Hit(place=site.frame.step(answer, ""))
+
+
+USER_ENUMERATION = FlowRule(
+    Rule(
+        id="user-enumeration",
+        category="information-leak",
+        cwe="CWE-204",
+        severity=Severity.MEDIUM,
+        message="The answer tells whether an account exists",
+        explanation="An unknown name and a wrong password get different answers, so names can be "
+        "collected before passwords are guessed. Give both the same answer.",
+        languages=("python",),
+        bad=[Example("python", _LOGIN.format("", "'No such user'", "'Wrong password'"))],
+        good=[Example("python", _LOGIN.format("", *_SAME_ANSWER))],
+    ),
+    {"python": [finished()]},
+    _judge_enumeration,
+    needs_request=True,
+)

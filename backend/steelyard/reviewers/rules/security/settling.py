@@ -1,0 +1,47 @@
+"""Many paths may lead to one fault. It is raised once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from steelyard.domain.findings import RaisedFinding
+from steelyard.reviewers.rules.security.flow_rules import FLOW_RULES
+
+_ONCE_PER_FILE = {flow.rule.id for flow in FLOW_RULES if flow.once_per_file}
+_MOST_LINES_LISTED = 8
+
+
+def settle(found: Sequence[Mapping[str, Any]], *, whole_files: bool) -> list[RaisedFinding]:
+    """The gravest path to a place stands for the others, and of those the shortest."""
+    places: dict[tuple[str, str, int], list[RaisedFinding]] = defaultdict(list)
+    for finding in _placed(found):
+        # In a diff, the one place that stood for a file might be among the lines left out.
+        is_shared = whole_files and finding.rule in _ONCE_PER_FILE
+        places[finding.rule, finding.path, 0 if is_shared else finding.line].append(finding)
+    return [_best(findings) for findings in places.values()]
+
+
+def _placed(found: Sequence[Mapping[str, Any]]) -> Iterator[RaisedFinding]:
+    """A wrapper that runs strings built in several places is a sink itself: each needs mending."""
+    callers: dict[tuple[str, str, int], set[object]] = defaultdict(set)
+    for fields in found:
+        if fields["handover"]:
+            callers[fields["rule"], fields["path"], fields["line"]].add(fields["handover"])
+    for fields in found:
+        if fields["handover"] and len(callers[fields["rule"], fields["path"], fields["line"]]) > 1:
+            path, line, end_line = fields["handover"]
+            moved = {"path": path, "line": line, "end_line": end_line, "column": 0, "fix": None}
+            yield RaisedFinding(**{**fields, **moved})
+        else:
+            yield RaisedFinding(**fields)
+
+
+def _best(findings: Sequence[RaisedFinding]) -> RaisedFinding:
+    best = min(findings, key=lambda one: (-one.severity.rank, one.line, len(one.flow)))
+    others = sorted({one.line for one in findings} - {best.line})
+    if not others:
+        return best
+    listed = ", ".join(map(str, others[:_MOST_LINES_LISTED]))
+    more = " and more" if len(others) > _MOST_LINES_LISTED else ""
+    also = f"{best.message} (also at line{'s' * (len(others) > 1)} {listed}{more})"
+    return best.model_copy(update={"message": also, "fix": None})
