@@ -3,12 +3,12 @@
 from functools import cached_property
 
 from steelyard.domain.path_kinds import PathKind, kind_of
-from steelyard.domain.sources import Snapshot, SourceFile
+from steelyard.domain.sources import Snapshot, SourceFile, Symbol
 from steelyard.providers.masking import SecretMask
 from steelyard.reviewers.panel.specialists import FileKind
 from steelyard.syntax.imports import import_graph
 from steelyard.syntax.secrets import is_key_file
-from steelyard.syntax.symbols import Symbol, symbols_of
+from steelyard.syntax.symbols import symbols_of
 
 _NOT_CODE = {None, "markdown", "rst", "json", "yaml", "toml", "ini", "xml", "csv", "properties"}
 
