@@ -18,7 +18,6 @@ class ServerSettings(Section):
     )
     job_minutes: float = Field(default=120, gt=0, description="How long one job may take.")
     max_body_mb: float = Field(default=32, gt=0, description="The largest request body.")
-    max_files: int = Field(default=5_000, ge=1, description="The most files in one upload.")
     max_streams: int = Field(
         default=500, ge=1, description="The most event streams open at once on one API process."
     )

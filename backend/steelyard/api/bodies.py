@@ -1,0 +1,102 @@
+"""What a caller sends to have code reviewed."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from steelyard.domain.record import Record
+from steelyard.domain.settings import Settings
+from steelyard.domain.settings.review import Preset
+from steelyard.domain.sources import Snapshot
+
+Name = Annotated[str, Field(min_length=1, max_length=1_000)]
+
+
+class Body(Record):
+    # With any bound on strings, pydantic refuses those that are not valid Unicode.
+    model_config = ConfigDict(defer_build=False, str_min_length=0)
+
+
+class Choices(Body):
+    """Unset, the server's configuration decides."""
+
+    preset: Preset | None = None
+    model: Name | None = Field(default=None, description="One of those that /choices lists.")
+    angles: list[Name] | None = None
+
+    def laid_over(self, settings: Settings) -> Settings:
+        given = self.model_dump(include={"preset", "angles"}, exclude_none=True)
+        models = settings.models.pick(self.model) if self.model else settings.models
+        return settings.model_copy(
+            update={"review": settings.review.model_copy(update=given), "models": models}
+        )
+
+
+class Upload(Body):
+    path: Name
+    content: str
+    language: str | None = None
+
+
+class PasteSource(Body):
+    kind: Literal["paste"]
+    code: str
+    language: str | None = Field(default=None, description="Unset, it is detected.")
+    repo: Name | None = None
+
+
+class FilesSource(Body):
+    kind: Literal["files"]
+    files: list[Upload]
+    repo: Name | None = None
+
+
+class FolderSource(Body):
+    kind: Literal["folder"]
+    path: Name
+
+
+class ChangesSource(Body):
+    kind: Literal["changes"]
+    path: Name
+    base: Name | None = Field(default=None, description="Unset, the uncommitted changes.")
+
+
+class PullRequestSource(Body):
+    kind: Literal["pull-request"]
+    url: Name
+
+
+class SnapshotSource(Body):
+    """Code that `steelyard review --server` has read on another machine."""
+
+    kind: Literal["snapshot"]
+    snapshot: Snapshot
+    repository_config: str | None = None
+
+
+Code = PasteSource | FilesSource | FolderSource | ChangesSource | SnapshotSource
+
+
+class ReviewRequest(Choices):
+    source: Annotated[Code | PullRequestSource, Field(discriminator="kind")]
+
+
+class AnalyzeRequest(Choices):
+    code: str | None = None
+    language: str | None = Field(default=None, description="Unset, it is detected.")
+    files: list[Upload] | None = None
+    repo: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.code is None) == (self.files is None):
+            raise ValueError("Send either `code` or `files`.")
+        return self
+
+    @property
+    def source(self) -> PasteSource | FilesSource:
+        if self.files is None:
+            code = self.code or ""
+            return PasteSource(kind="paste", code=code, language=self.language, repo=self.repo)
+        return FilesSource(kind="files", files=self.files, repo=self.repo)

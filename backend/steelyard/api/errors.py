@@ -1,0 +1,65 @@
+"""Every failure is answered with a status and one sentence."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from redis import RedisError
+
+from steelyard.domain import errors
+from steelyard.domain.record import Record
+
+_STATUSES = (
+    (errors.ForbiddenError, 403),
+    (errors.NotFoundError, 404),
+    (errors.ConflictError, 409),
+    (errors.TooLargeError, 413),
+    (errors.UsageError, 422),
+    (errors.StoreUnavailableError, 503),
+)
+_FAILED_DEPENDENCY = 424
+_MOST_FIELDS_NAMED = 5
+
+
+class Refusal(Record):
+    detail: str
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Refusal, "description": "Refused, for the reason given."},
+    503: {"model": Refusal, "description": "The store is down. It is safe to try again."},
+}
+
+
+def refusal(status: int, detail: str) -> JSONResponse:
+    headers = {"Retry-After": "1"} if status == 503 else None
+    # A message may quote a name that is not valid Unicode.
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
+
+
+def answer_errors(app: FastAPI) -> None:
+    @app.exception_handler(errors.SteelyardError)
+    async def explain(_: Request, error: errors.SteelyardError) -> JSONResponse:
+        statuses = (status for kind, status in _STATUSES if isinstance(error, kind))
+        return refusal(next(statuses, _FAILED_DEPENDENCY), str(error))
+
+    @app.exception_handler(RedisError)
+    async def explain_store(_: Request, error: RedisError) -> JSONResponse:
+        return refusal(503, f"The store cannot be used just now ({_cause(error)}). Try again.")
+
+    @app.exception_handler(RequestValidationError)
+    async def explain_input(_: Request, error: RequestValidationError) -> JSONResponse:
+        return refusal(422, " ".join(map(_sentence, error.errors()[:_MOST_FIELDS_NAMED])))
+
+
+def _cause(error: RedisError) -> str:
+    """Not its message, which may name the server or quote what was to be stored."""
+    return "it cannot write to its disk" if "MISCONF" in str(error) else type(error).__name__
+
+
+def _sentence(problem: dict[str, Any]) -> str:
+    if problem["type"] == "json_invalid" or isinstance(problem.get("input"), bytes):
+        return "The body must be valid JSON, sent with Content-Type: application/json."
+    place = ".".join(map(str, problem["loc"][1:] or problem["loc"]))
+    return f"{place}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."

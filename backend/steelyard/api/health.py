@@ -1,0 +1,23 @@
+"""Whether verdicts are being learned."""
+
+from typing import Literal
+
+from steelyard.domain.record import Record
+from steelyard.learning.catch_up import pending_verdicts
+from steelyard.store.connection import Store
+from steelyard.store.queues import Lane, count_workers
+
+
+class Health(Record):
+    status: Literal["ok", "down"]  # of the store
+    workers: int
+    pending_verdicts: int  # stored, but not in the weights yet
+
+
+class HealthChanged(Health):
+    kind: Literal["health"] = "health"
+
+
+def read_health(store: Store) -> Health:
+    workers = count_workers(store, Lane.FEEDBACK)
+    return Health(status="ok", workers=workers, pending_verdicts=pending_verdicts(store))

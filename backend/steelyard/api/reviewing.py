@@ -1,0 +1,76 @@
+"""Reads and reviews code for the routes. It runs in helper processes, so no click waits for it."""
+
+import signal
+from functools import cache, partial
+from pathlib import Path
+
+from steelyard.api import bodies
+from steelyard.api.sources import read_code
+from steelyard.config.loading import load_settings, read_repository_config
+from steelyard.domain.reviews import Review
+from steelyard.domain.settings import Settings
+from steelyard.review.pipeline import open_review, run_review
+from steelyard.reviewers.panel.run import check_panel
+from steelyard.store.connection import Store, open_store
+from steelyard.store.metrics import count_model_call
+from steelyard.store.queues import Lane, count_workers, enqueue
+from steelyard.telemetry.otlp import export_traces
+from steelyard.telemetry.tracing import observe_model_calls
+
+_GIVE_UP = "steelyard_worker.review_jobs.give_up"
+
+
+@cache
+def _context() -> tuple[Store, Settings]:
+    # Ctrl+C reaches the whole group. The server ends its helpers once their requests are answered.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    settings = load_settings()
+    store = open_store(settings)
+    observe_model_calls(partial(count_model_call, store))
+    export_traces(settings.server)
+    return store, settings
+
+
+def warm_up() -> None:
+    _context()
+
+
+def analyze(request: bodies.AnalyzeRequest) -> str:
+    """Gives the review as JSON, which is quicker to hand over than its records."""
+    store, settings = _context()
+    snapshot, settings = read_code(request.source, settings, roots=())
+    return run_review(store, request.laid_over(settings), snapshot).model_dump_json()
+
+
+def queue_review(request: bodies.ReviewRequest, roots: list[Path]) -> Review:
+    store, settings = _context()
+    source = request.source
+    choices = request.model_dump(exclude={"source"})
+    if isinstance(source, bodies.PullRequestSource):
+        return _queue_pull_request(store, request.laid_over(settings), source.url, choices)
+    snapshot, settings = read_code(source, settings, roots)
+    check_panel(snapshot, request.laid_over(settings))
+    config = source.repository_config if isinstance(source, bodies.SnapshotSource) else None
+    if snapshot.root and _only_other_machines_work(store):
+        config = read_repository_config(snapshot.root)
+        snapshot = snapshot.model_copy(update={"root": None})
+    review = open_review(store, snapshot)
+    arguments = {"review_id": review.id, "choices": choices, "repository_config": config}
+    lane = Lane.LOCAL if snapshot.root else Lane.SHARED
+    enqueue(store, lane, "steelyard_worker.review_jobs.review_code", arguments, _GIVE_UP)
+    return review
+
+
+def _queue_pull_request(
+    store: Store, settings: Settings, url: str, choices: dict[str, object]
+) -> Review:
+    from steelyard.pulls.review import open_pull_review
+
+    review = open_pull_review(store, settings, url)
+    arguments = {"review_id": review.id, "choices": choices, "reference": url}
+    enqueue(store, Lane.SHARED, "steelyard_worker.pull_jobs.review_asked", arguments, _GIVE_UP)
+    return review
+
+
+def _only_other_machines_work(store: Store) -> bool:
+    return count_workers(store, Lane.SHARED) > 0 and count_workers(store, Lane.LOCAL) == 0

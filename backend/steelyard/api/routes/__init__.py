@@ -1,0 +1,1 @@
+"""Each module has a `router`, which is mounted under /api/v1."""

@@ -1,0 +1,91 @@
+"""What a review can be asked for."""
+
+import os
+from pathlib import Path
+from typing import get_args
+
+from fastapi import APIRouter
+from tree_sitter_language_pack import SupportedLanguage
+
+from steelyard.api.access import REVIEWERS, VIEWERS
+from steelyard.api.roots import is_served, served_folder
+from steelyard.api.state import Server
+from steelyard.domain.errors import ForbiddenError
+from steelyard.domain.record import Record
+from steelyard.domain.settings.models import DEFAULT
+from steelyard.domain.settings.review import Preset
+from steelyard.workspace.repository import git_root
+from steelyard.workspace.sent_texts import MOST_FILES
+from steelyard.workspace.source_files import is_text
+
+router = APIRouter()
+
+
+class Limits(Record):
+    body_bytes: int
+    file_bytes: int
+    files: int
+
+
+class Offer(Record):
+    presets: list[Preset]
+    preset: Preset
+    models: list[str]
+    model: str | None  # None when no model is asked unless one is chosen
+    languages: list[str]
+    roots: list[Path]
+    limits: Limits
+
+
+class Folder(Record):
+    name: str
+    path: Path
+
+
+class FolderListing(Record):
+    path: Path | None  # None for the list of roots
+    parent: Path | None  # None at a root
+    git: bool
+    folders: list[Folder]
+
+
+@router.get("/choices", dependencies=[VIEWERS])
+def choices(server: Server) -> Offer:
+    settings = server.settings
+    return Offer(
+        presets=list(get_args(Preset)),
+        preset=settings.review.preset,
+        models=settings.models.choices,
+        model=DEFAULT if settings.models.named else None,
+        languages=sorted(get_args(SupportedLanguage)),
+        roots=server.roots,
+        limits=Limits(
+            body_bytes=settings.server.max_body_bytes,
+            file_bytes=settings.review.max_file_bytes,
+            files=MOST_FILES,
+        ),
+    )
+
+
+@router.get("/folders", dependencies=[REVIEWERS])
+def list_folders(server: Server, path: str | None = None) -> FolderListing:
+    """The folders in one that lies under the roots, or with no path the roots themselves."""
+    if not path:
+        roots = [Folder(name=root.name or str(root), path=root) for root in server.roots]
+        return FolderListing(path=None, parent=None, git=False, folders=roots)
+    folder = served_folder(server.roots, path)
+    return FolderListing(
+        path=folder,
+        parent=folder.parent if is_served(server.roots, folder.parent) else None,
+        git=git_root(folder) is not None,
+        folders=[Folder(name=name, path=folder / name) for name in _folders_in(folder)],
+    )
+
+
+def _folders_in(folder: Path) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    except OSError as error:
+        raise ForbiddenError(f"{folder} cannot be read: {error.strerror}.") from error
+    return sorted((name for name in names if name[0] != "." and is_text(name)), key=str.casefold)

@@ -1,0 +1,101 @@
+"""Server-sent events, read from the store's streams so that a watcher can catch up."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, HTTPException, Query, Request
+from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from steelyard.api.access import signed_in
+from steelyard.api.errors import RESPONSES
+from steelyard.api.limits import too_many
+from steelyard.api.state import state_of
+from steelyard.domain.errors import NotFoundError
+from steelyard.domain.record import Record
+from steelyard.store.connection import STORE_FAILURES
+from steelyard.store.events import events_key
+
+_POSITION = r"^[0-9]{1,18}-[0-9]{1,18}$"
+_WAIT_MILLISECONDS = 1_000
+_AT_ONCE = 500
+
+# Asked about once a second: what to send, if anything, and whether that is the end.
+Check = Callable[[], Awaitable[tuple[Record | None, bool]]]
+
+
+async def _position(
+    after: Annotated[str | None, Query(pattern=_POSITION)] = None,
+    last_event_id: Annotated[str | None, Header(pattern=_POSITION)] = None,
+) -> str | None:
+    return last_event_id or after
+
+
+Position = Annotated[str | None, Depends(_position)]
+
+
+def documented(events: Any) -> dict[str, Any]:
+    """A route's options, which put the records of its events in the OpenAPI file."""
+    answer = {
+        "model": events,
+        "description": "Server-sent events, each with this as its data.",
+        "content": {EventStream.media_type: {"schema": {"type": "object"}}},
+    }
+    # Named outright, or the refusals would be described as streams too.
+    as_json = {"application/json": {"schema": {"$ref": "#/components/schemas/Refusal"}}}
+    refusals = {
+        status: {"description": refusal["description"], "content": as_json}
+        for status, refusal in RESPONSES.items()
+    }
+    responses = {200: answer, **refusals}
+    return {"response_class": EventStream, "status_code": 200, "responses": responses}
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    def __init__(self, request: Request, topic: str, position: str, check: Check) -> None:
+        self._request, self._server = request, state_of(request)
+        self._key = events_key(self._server.store, topic)
+        self._check = check
+        super().__init__(self._messages(position), headers={"X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        limit = self._server.settings.server.max_streams
+        if self._server.open_streams >= limit:
+            raise too_many(f"{limit} event streams are open (server.max_streams).", 5)
+        self._server.open_streams += 1
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            self._server.open_streams -= 1
+
+    async def _messages(self, position: str) -> AsyncIterator[str]:
+        yield "retry: 1000\n\n"
+        # The stream ends with its token or its store. The browser then asks again, and is told.
+        with contextlib.suppress(HTTPException, NotFoundError, *STORE_FAILURES):
+            caller, wait, due = await signed_in(self._request), None, 0.0
+            while not self._server.stopping:
+                entries = await self._read(position, wait)
+                if entries:
+                    position = entries[-1][0]
+                    yield "".join(f"id: {at}\ndata: {entry['data']}\n\n" for at, entry in entries)
+                wait = _WAIT_MILLISECONDS
+                if (entries and time.monotonic() < due) or len(entries) == _AT_ONCE:
+                    continue
+                due = time.monotonic() + _WAIT_MILLISECONDS / 1_000
+                if await signed_in(self._request) != caller:
+                    return
+                event, is_last = await self._check()
+                # A comment keeps a proxy from closing a quiet connection.
+                yield f"data: {event.model_dump_json()}\n\n" if event else ":\n\n"
+                if is_last:
+                    return
+
+    async def _read(self, position: str, wait: int | None) -> list[tuple[str, dict[str, str]]]:
+        streams: Any = await self._server.ask(
+            lambda client: client.xread({self._key: position}, count=_AT_ONCE, block=wait)
+        )
+        return list(streams[0][1]) if streams else []

@@ -1,0 +1,113 @@
+"""The four calls that scripts rely on, with no token."""
+
+import json
+
+import pytest
+
+from steelyard.api.openapi import openapi_text
+from steelyard.domain.panel import REVIEWERS
+from tests.server.samples import CODE, analyze, click, finding_of
+from tests.support.server import events_of
+from tests.support.waiting import wait_until
+
+
+def learned_weights(server, repo):
+    wait_until(lambda: server.stranger.get("/health").json()["pending_verdicts"] == 0)
+    return server.stranger.get("/agents/weights", params={"repo": repo}).json()
+
+
+def test_a_paste_gives_a_review_with_the_promised_names(shared):
+    review = analyze(shared.stranger)
+    assert review.keys() >= {"id", "repo", "status", "score", "summary", "files", "reviewers"}
+    assert review["status"] == "complete"
+    injection = finding_of(review, "sql-injection")
+    assert (injection["reviewer"], injection["cwe"], injection["line"]) == ("security", "CWE-89", 6)
+    assert injection.keys() >= {"end_line", "reviewers", "rule", "snippet", "fix", "folded"}
+    assert injection["verdict"] is None
+
+
+def test_files_are_reviewed_under_their_paths(shared):
+    files = [{"path": "app/db.py", "content": CODE}, {"path": "ok.js", "content": "export {};\n"}]
+    review = shared.stranger.post("/analyze", json={"files": files}).json()
+    assert {file["path"] for file in review["files"]} == {"app/db.py", "ok.js"}
+    assert finding_of(review, "unused-import")["path"] == "app/db.py"
+
+
+def test_a_click_moves_a_weight_once_and_a_change_of_mind_replaces_it(shared):
+    review = analyze(shared.stranger)
+    assert learned_weights(shared, review["repo"]) == dict.fromkeys(REVIEWERS, 1.0)
+    assert click(shared.stranger, review).status_code == 202
+    accepted = learned_weights(shared, review["repo"])
+    assert accepted["security"] > 1
+    repeat = click(shared.client, review)
+    assert (repeat.status_code, repeat.json()["changed"]) == (202, False)
+    assert learned_weights(shared, review["repo"]) == accepted
+    changed = click(shared.stranger, review, accepted=False, reason="wrong", note="No", rating=4)
+    assert changed.status_code == 202
+    assert learned_weights(shared, review["repo"])["security"] < 1
+    assert shared.client.get("/trust", params={"repo": review["repo"]}).json()["verdicts"] == 1
+
+
+def test_the_meters_hear_of_a_click_and_can_catch_up(shared):
+    review = analyze(shared.stranger)
+
+    def next_of_ours(events):
+        return next(e for e in events if e.get("entry", {}).get("repo") == review["repo"])
+
+    with shared.stranger.stream("GET", "/events") as stream:
+        events = events_of(stream)
+        next(event for event in events if event["kind"] == "health" and event["workers"])
+        click(shared.stranger, review)
+        assert next_of_ours(events)["changes"][0]["reviewer"] == "security"
+    seen = shared.store.redis.xrevrange(shared.store.key("events", "trust"), count=1)[0][0]
+    click(shared.stranger, review, accepted=False)
+    with shared.stranger.stream("GET", "/events", headers={"Last-Event-ID": seen}) as stream:
+        assert next_of_ours(events_of(stream))["entry"]["accepted"] is False
+
+
+@pytest.mark.parametrize("invented", ["review_id", "finding_id"])
+@pytest.mark.parametrize("value", ["0123abcd", "", "a:b\n*"])
+def test_an_invented_id_is_refused(shared, invented, value):
+    assert click(shared.stranger, analyze(shared.stranger), **{invented: value}).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "words"),
+    [
+        ({"language": "klingon", "code": CODE}, 422, "klingon"),
+        ({"language": "python", "code": " \n"}, 422, "no code"),
+        ({"files": []}, 422, "no code"),
+        ({}, 422, "`code` or `files`"),
+        ({"code": CODE, "files": []}, 422, "`code` or `files`"),
+        ({"code": 7}, 422, "code:"),
+        ({"code": CODE, "repo": "\ud800"}, 422, "repo:"),
+        ({"code": CODE, "model": "other"}, 422, "No model"),
+        ({"code": CODE, "angles": ["speling"]}, 422, "speling"),
+        ({"files": [{"path": "../up.py", "content": CODE}]}, 422, "relative"),
+        ({"language": "python", "code": "x" * 1_100_000}, 413, "limit"),
+        ({"language": "python", "code": "x" * 3_000_000}, 413, "max_body_mb"),
+    ],
+)
+def test_bad_input_is_told_its_cause(shared, body, status, words):
+    headers = {"Content-Type": "application/json"}
+    response = shared.stranger.post("/analyze", content=json.dumps(body), headers=headers)
+    assert response.status_code == status
+    assert words in response.json()["detail"]
+
+
+@pytest.mark.parametrize("content", [b"", b"{", b"\xff\xfe\xfd", b"[]"])
+@pytest.mark.parametrize("kind", ["application/json", "text/plain"])
+def test_a_body_that_is_no_json_object_is_refused(shared, content, kind):
+    response = shared.stranger.post("/feedback", content=content, headers={"Content-Type": kind})
+    assert response.status_code in (400, 422)
+    assert isinstance(response.json()["detail"], str)
+
+
+def test_a_body_of_unstated_length_is_cut_off_at_the_limit(shared):
+    response = shared.stranger.post("/analyze", content=(b" " * 100_000 for _ in range(25)))
+    assert response.status_code == 413
+
+
+def test_the_openapi_file_is_current(pytestconfig):
+    kept = (pytestconfig.rootpath / "docs/openapi.json").read_text()
+    assert kept == openapi_text(), "Run: python -m steelyard.api.openapi > docs/openapi.json"

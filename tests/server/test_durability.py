@@ -1,0 +1,106 @@
+"""Nothing that was acknowledged is lost, whatever dies."""
+
+import resource
+import tempfile
+
+import pytest
+
+from steelyard.store.durability import durability_risks
+from steelyard.store.queues import Lane, claim, enqueue, open_queue, unattended_jobs
+from steelyard.store.verdict_log import log_length
+from tests.server.samples import analyze, click
+from tests.support.deployment import Deployment
+from tests.support.server import running
+from tests.support.verdict_storm import storm
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def deployment():
+    # Not tmp_path, which can be too long for a socket.
+    with tempfile.TemporaryDirectory() as folder, Deployment(folder) as made:
+        yield made
+
+
+def test_no_verdict_is_lost_or_doubled_while_everything_is_killed(deployment):
+    deployment.bring_up("redis", "api", "worker-1", "worker-2")
+    audit = storm(deployment, verdicts=1_200, clients=6, kills=4, seed=7)
+    assert audit.kills.keys() == deployment.processes.keys()
+    assert audit.acknowledged > audit.logged > 0
+    assert (audit.lost, audit.doubled, audit.misordered) == (0, 0, 0)
+    assert audit.equals_rebuild
+
+
+def test_a_store_that_is_down_or_full_gives_503_and_then_recovers(deployment):
+    deployment.bring_up("redis", "api", "worker")
+    client, redis = deployment.client, deployment.store.redis
+    review = analyze(client)
+
+    deployment.kill("redis")
+    assert click(client, review).status_code == 503
+    assert client.get("/health").status_code == 503
+    assert client.post("/analyze", json={"code": "import os\n"}).status_code == 503
+    deployment.bring_up("redis")
+
+    redis.config_set("maxmemory", 1)
+    assert click(client, review).status_code == 503
+    redis.config_set("maxmemory", 0)
+
+    if hasattr(resource, "prlimit"):
+        # No file of its may grow, as on a full disk.
+        resource.prlimit(deployment.processes["redis"].pid, resource.RLIMIT_FSIZE, (1, 1))
+        assert click(client, review).status_code == 503
+        deployment.kill("redis")
+        deployment.bring_up("redis")
+
+    assert log_length(deployment.store) == 0
+    assert click(client, review).status_code == 202
+    wait_until(lambda: client.get("/agents/weights").json()["security"] > 1)
+
+
+def test_a_store_that_would_lose_data_is_named_at_start_up_and_by_doctor(deployment, cli):
+    deployment.bring_up("redis")
+    redis = deployment.store.redis
+    assert durability_risks(deployment.store) == []
+    redis.config_set("appendfsync", "everysec")
+    assert "appendfsync everysec" in durability_risks(deployment.store)[0]
+    redis.config_set("appendonly", "no", "maxmemory-policy", "allkeys-lru")
+    deployment.bring_up("api")
+    for said in (deployment.log.read_text(), cli("doctor", env=deployment.env).stdout):
+        assert "appendonly yes" in said
+        assert "allkeys-lru" in said
+
+
+def test_bad_jobs_block_no_queue_and_lost_ones_are_done(store, cli_env, pytestconfig):
+    def queue(function, name):
+        jobs = "tests.server.odd_jobs"
+        return enqueue(store, Lane.SHARED, f"{jobs}.{function}", {"name": name}, f"{jobs}.give_up")
+
+    queue("note", "taken and never started")
+    open_queue(store, Lane.SHARED.queue_name).pop_job_id()
+    poison = queue("note", "poison")
+    for worker in ("first", "second", "third"):
+        claim(store, poison, worker)
+    for function in ("choke", "missing", "hang", "die_once", "note"):
+        queue(function, function)
+
+    env = cli_env | {
+        "PYTHONPATH": str(pytestconfig.rootpath),
+        "STEELYARD_SERVER__WORKERS": "1",
+        "STEELYARD_SERVER__JOB_MINUTES": "0.01",
+    }
+    foreign = {key for key in store.redis.scan_iter() if not key.startswith("test-")}
+    with running(["steelyard-worker"], env) as (worker, log):
+        wait_until(lambda: not store.redis.exists(store.key("jobs")))
+        assert {key for key in store.redis.scan_iter() if not key.startswith("test-")} <= foreign
+        worker.terminate()
+        assert worker.wait() == 0
+        assert "ValueError" in log.read_text()
+        assert "hunter2" not in log.read_text()
+    done = store.redis.lrange(store.key("done"), 0, -1)
+    assert sorted(done) == ["die_once", "note", "taken and never started"]
+    lost = store.redis.hgetall(store.key("lost"))
+    assert lost.keys() == {"choke", "missing", "hang", "poison"}
+    assert "job_minutes" in lost["hang"]
+    assert "stopped 3 times" in lost["poison"]
+    assert unattended_jobs(store) == {}

@@ -1,0 +1,47 @@
+"""From a stored verdict to a new weight."""
+
+import time
+from datetime import UTC, datetime
+from functools import cache
+
+from steelyard.config.loading import load_settings
+from steelyard.domain.verdicts import LogEntry
+from steelyard.learning.catch_up import catch_up, pending_verdicts
+from steelyard.store.connection import STORE_FAILURES, Store
+from steelyard.store.metrics import observe
+from steelyard.store.queues import Lane, Order, open_queue, push
+from steelyard.store.verdict_log import log_key
+
+_LEARN = Order(queue=Lane.FEEDBACK.queue_name, function=f"{__name__}.learn", arguments={})
+_SWEEP_MILLISECONDS = 1_000
+# Clicks that come closer than this are learned together.
+_PAUSE_SECONDS = 0.02
+
+_settings = cache(load_settings)
+
+
+def learn(store: Store) -> None:
+    def observe_lag(entries: list[LogEntry]) -> None:
+        lag = datetime.now(UTC) - entries[0].at
+        observe(store, "click_to_weight_seconds", lag.total_seconds())
+
+    catch_up(store, _settings(), on_learned=observe_lag)
+
+
+def follow_log(store: Store) -> None:
+    """Keeps one catch-up queued while the log is ahead of trust.
+
+    A click therefore queues nothing, and no crash can come between storing it and asking for it
+    to be learned.
+    """
+    queue, log = open_queue(store, _LEARN.queue), log_key(store)
+    while True:
+        try:
+            newest = store.redis.xrevrange(log, count=1)
+            if pending_verdicts(store) and queue.is_empty():
+                push(queue, _LEARN)
+            time.sleep(_PAUSE_SECONDS)
+            position = newest[0][0] if newest else "0"
+            store.redis.xread({log: position}, count=1, block=_SWEEP_MILLISECONDS)
+        except STORE_FAILURES:
+            time.sleep(0.5)
