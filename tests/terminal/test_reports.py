@@ -82,7 +82,10 @@ def hostile_review():
         missing=[HOSTILE],
         notes=[HOSTILE],
         files=[FileReport(path=HOSTILE, status="skipped", reason=HOSTILE)],
-        reviewers=[ReviewerReport(name=HOSTILE, status="failed", error=HOSTILE)],
+        reviewers=[
+            ReviewerReport(name=HOSTILE, status="failed", error=HOSTILE),
+            ReviewerReport(name="arbitrator", status="ok"),
+        ],
         fixed=[GoneFinding(id="gone", path=HOSTILE, message=HOSTILE)],
     )
 

@@ -66,14 +66,13 @@ def test_files_as_people_save_them_give_the_same_findings(cli, repo):
         "clean.py": text,
         "crlf.py": text.replace("\n", "\r\n"),
         "bom.py": "\ufeff" + text,
-        "latin.py": text.replace('"""\n\nimport', '"""\n\nimport', 1).replace("\n\n\n", "\n\n", 1),
+        "latin.py": ("# coding: latin-1\n" + text.replace("\n\n\n", "\n\n")).encode("latin-1"),
         "open.py": text.rstrip(),
         "feed.py": text.replace("\n\n\n", "\n\f\n\n"),
         "UPPER.PY": text,
         "script": "#!/usr/bin/env python3\n" + text.replace("\n\n\n", "\n\n"),
         "-odd [é]\t name.py": text,
     }
-    files["latin.py"] = ("# coding: latin-1\n" + files["latin.py"]).encode("latin-1")
     for name, content in files.items():
         repo.write(name, content)
     findings = reviewed(cli, "--", *files, cwd=repo.path)["findings"]
@@ -197,6 +196,16 @@ def test_a_terminal_gets_colour_unless_it_says_no(cli_env, project, env, coloure
     os.close(ours)
     os.close(theirs)
     assert (b"sql-injection" in shown, b"\x1b[" in shown) == (True, coloured)
+
+
+def test_a_reader_that_leaves_does_not_change_the_exit_code(cli_env, project):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        ["steelyard", "review"], cwd=project.path, env=cli_env, stdout=writer, check=False
+    )
+    os.close(writer)
+    assert done.returncode == 0
 
 
 def test_model_flags_a_dry_run_and_a_refused_key(cli, project):

@@ -43,7 +43,7 @@ class Output:
         for name, file in sorted(self.targets, key=lambda target: target[1] == STANDARD_OUTPUT):
             if name == "text" and file == STANDARD_OUTPUT:
                 shown = text_report(review, sources)
-                sys.stdout.write(shown.render(folded=self._folded, exploring=sys.stdout.isatty()))
+                write(file, shown.render(folded=self._folded, exploring=sys.stdout.isatty()))
             else:
                 write(file, render(review, name, sources=sources, folded=self._folded))
         if ("text", STANDARD_OUTPUT) not in self.targets:
@@ -78,12 +78,17 @@ def wants_colour(stream: TextIO) -> bool:
 
 def write(file: Path, text: str) -> None:
     """Always UTF-8, whatever the locale."""
-    if file == STANDARD_OUTPUT:
+    if file != STANDARD_OUTPUT:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode())
+        return
+    try:
         sys.stdout.flush()
         sys.stdout.buffer.write(text.encode())
-        return
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(text.encode())
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        # A reader such as `head` has had enough, which must not change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _pair(formats: list[Format], files: Sequence[Path]) -> list[tuple[Format, Path]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from steelyard.cli.options import settings_for
+from steelyard.config.loading import load_settings
 from steelyard.domain.errors import TooLargeError, UsageError
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
@@ -21,7 +22,8 @@ _CONFLICTS = {
     "--code": ("PATH", "--diff", "--staged", "--pr", "--scan"),
     "--diff": ("--staged", "--pr", "--scan", "--language"),
     "--staged": ("--pr", "--scan", "--language"),
-    "--pr": ("PATH", "--scan", "--language", "--import", "--dry-run", "--new-only", "--repo"),
+    "--pr": ("PATH", "--scan", "--language", "--new-only", "--repo"),
+    "--post": ("--dry-run",),
     "--scan": ("--language",),
     "--resume": ("PATH",),
     "--server": ("--scan", "--import", "--dry-run", "--post", "--new-only"),
@@ -36,6 +38,9 @@ class SettingFlags:
 
     def settings(self, root: Path | None) -> Settings:
         return settings_for(root, self.overrides, self.env_file, **self.models)
+
+    def settings_under(self, repository_config: str | None) -> Settings:
+        return load_settings(None, self.overrides, self.env_file, repository_config, self.models)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from steelyard.cli.output import Output
 from steelyard.cli.planning import show_plan
 from steelyard.cli.progress import Progress
 from steelyard.cli.review_request import ReviewRequest, SettingFlags
-from steelyard.config.loading import load_settings, read_repository_config
+from steelyard.config.loading import read_repository_config
 from steelyard.domain.errors import UsageError
 from steelyard.domain.reviews import Review
 from steelyard.domain.settings import Settings
@@ -28,6 +28,11 @@ def carry_out(request: ReviewRequest, flags: SettingFlags, output: Output) -> Ex
     root = None if request.pr else find_root(request.places)
     settings = flags.settings(root)
     sources: Sources = {}
+    if request.pr and request.dry_run:
+        from steelyard.pulls.review import snapshot_pull_request
+
+        show_plan(*snapshot_pull_request(request.pr, flags.settings_under), output, of_units=False)
+        return ExitCode.DONE
     if request.pr:
         review = _review_pull_request(request, request.pr, flags, settings)
     else:
@@ -83,13 +88,15 @@ def _review_pull_request(
         return _review_on_server(request, request.server, flags, settings, reference)
     from steelyard.pulls.review import review_pull_request
 
-    def configure(text: str | None) -> Settings:
-        return load_settings(None, flags.overrides, flags.env_file, text, flags.models)
-
     store = open_store(settings)
     with Progress(quiet=request.quiet, slow=settings.models.named) as progress:
         return review_pull_request(
-            store, reference, configure, post=request.post, listener=progress
+            store,
+            reference,
+            flags.settings_under,
+            imported=request.imported,
+            post=request.post,
+            listener=progress,
         )
 
 

@@ -11,7 +11,14 @@ APPROVAL_KIND = "configuration"
 _MACHINE_SECTIONS = frozenset({"store", "server", "trust"})
 _OPEN_SECTIONS = frozenset({"review"})
 _OPEN_KEYS = frozenset(
-    {"repo", "rules.disable", "rules.cores", "trust.exploration", "trust.group_nits"}
+    {
+        "repo",
+        "github.max_comments",
+        "rules.disable",
+        "rules.cores",
+        "trust.exploration",
+        "trust.group_nits",
+    }
     | {"fix.attempts", "fix.max_rounds", "fix.auto_score", "fix.auto_severity", "fix.test_timeout"}
     | {f"models.{key}" for key in UNGUARDED_KEYS}
 )

@@ -59,7 +59,7 @@ def _blocks(review: Review, *, folded: bool) -> Iterator[str | None]:
         yield _bullets(map(escape, review.missing))
     headline = (outline.tally(review), outline.score_line(review), outline.novelty(review))
     yield " ".join(filter(None, headline))
-    yield from map(escape, [review.summary, *review.notes])
+    yield from map(escape, [outline.summary(review), *review.notes])
     if rows := outline.unit_rows(review):
         yield _table(outline.UNIT_HEADINGS, rows)
     beneath = outline.group_sizes(review.findings)

@@ -35,7 +35,17 @@ def novelty(review: Review) -> str | None:
 
 
 def score_line(review: Review) -> str | None:
-    return None if review.score is None else f"Score {review.score}/100, {review.grade}."
+    basis = "" if _is_arbitrated(review) else " (computed from the findings)"
+    return None if review.score is None else f"Score {review.score}/100, {review.grade}{basis}."
+
+
+def summary(review: Review) -> str:
+    """A computed summary would only repeat the tally."""
+    return review.summary if _is_arbitrated(review) else ""
+
+
+def _is_arbitrated(review: Review) -> bool:
+    return any(report.name == "arbitrator" and report.status == "ok" for report in review.reviewers)
 
 
 def skipped_by_reason(files: Iterable[FileReport]) -> dict[str, list[str]]:
@@ -84,11 +94,12 @@ def remarks(finding: Finding) -> list[tuple[str, str]]:
         lines.append(("critic", f"{finding.critic.stance}: {finding.critic.reason}"))
     if finding.citations:
         lines.append(("see", "; ".join(finding.citations)))
-    if finding.why:
-        lines.append(("folded" if finding.folded else "rank", finding.why))
+    if finding.folded and finding.why:
+        lines.append(("folded", finding.why))
     return lines
 
 
 def facts(finding: Finding) -> list[str]:
-    labels = (", ".join(finding.reviewers), finding.cwe, finding.novelty, finding.verdict)
+    standing = finding.verdict or (None if finding.folded else finding.why)
+    labels = (" + ".join(finding.reviewers), finding.cwe, finding.novelty, standing)
     return [label for label in labels if label]

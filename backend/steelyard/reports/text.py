@@ -100,13 +100,13 @@ class TextReport:
             else []
         )
         lines += [self._paint(line, "faint") for line in self._accounts()]
-        lines += self._wrap(review.summary, "")
+        lines += self._wrap(outline.summary(review), "")
         if review.status == "incomplete":
             lines.append(self._paint("Incomplete:", "high"))
             lines += [line for gap in review.missing for line in self._wrap(gap, "  - ")]
         verdict = " ".join(filter(None, (outline.tally(review), outline.score_line(review))))
         lines += [self._paint(verdict, "bold"), *filter(None, [outline.novelty(review)])]
-        folded = f" {hidden:,} folded: `steelyard show {review.id} --folded`." if hidden else ""
+        folded = f" {hidden:,} more folded (--folded)." if hidden else ""
         triage = " Next: `steelyard triage`." * any(not f.verdict for f in review.shown)
         return "\n".join([*lines, f"Review {review.id}.{folded}{triage}"])
 

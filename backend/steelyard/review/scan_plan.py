@@ -38,7 +38,8 @@ def _split(
     # At the top, and in a folder such as src/ that only holds packages, each stands alone.
     holds_packages = not folder or not any(is_code(file.path) for file in own)
     for subfolder, inside in sorted(below.items()):
-        if _lines(inside) >= most * _SMALL or (holds_packages and folder.count("/") <= 1):
+        stands_out = _lines(inside) >= most * _SMALL or (holds_packages and folder.count("/") <= 1)
+        if stands_out and any(is_code(file.path) for file in inside):
             yield from _split(subfolder, inside, most)
         else:
             own += inside

@@ -59,5 +59,6 @@ def unit_review(review: Review, unit: UnitReport) -> Review:
         "files": [file for file in review.files if file.path in paths],
         "fixed": [gone for gone in review.fixed if gone.path in paths],
         "debate": [],
+        "reviewers": [report for report in review.reviewers if report.name != "arbitrator"],
     }
     return Review(**dict(review) | own)
