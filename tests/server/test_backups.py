@@ -79,7 +79,7 @@ def test_any_bytes_come_back(store, tmp_path, values, score):
     source, target = another(store), another(store)
     with source.binary.pipeline() as batch:
         for value in values:
-            batch.set(source.key("text").encode() + value, value, ex=1_000)
+            batch.set(source.key("tëxt", value.hex()), value, ex=1_000)
             batch.hset(source.key("hash"), value, value).sadd(source.key("set"), value)
             batch.rpush(source.key("list"), value).zadd(source.key("zset"), {value: score})
             batch.xadd(source.key("stream"), {value: value})

@@ -84,7 +84,7 @@ def test_logs_name_requests_and_hold_no_code_or_token(shared):
     wait_until(lambda: "mine-1" in shared.log.read_text())
     log = shared.log.read_text()
     [line] = [json.loads(line) for line in log.splitlines() if "mine-1" in line]
-    assert (line["route"], line["status"]) == ("/api/v1/analyze", 422)
+    assert (line["route"], line["status"]) == ("/analyze", 422)
     assert shared.token not in log
     assert "SELECT" not in log
 

@@ -52,7 +52,7 @@ def _see_through(store: Store, job: Job, worker: str, minutes: float) -> None:
 
 
 def _attempt(store: Store, job: Job, minutes: float) -> str | None:
-    with UnixSignalDeathPenalty(max(1, round(minutes * 60)), JobTimeoutException):
+    with UnixSignalDeathPenalty(max(1, round(minutes * 60)), JobTimeoutException):  # type: ignore[no-untyped-call]
         return _call(store, str(job.func_name), job)
 
 

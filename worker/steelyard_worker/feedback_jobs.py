@@ -14,8 +14,9 @@ from steelyard.store.verdict_log import log_key
 
 _LEARN = Order(queue=Lane.FEEDBACK.queue_name, function=f"{__name__}.learn", arguments={})
 _SWEEP_MILLISECONDS = 1_000
-# Clicks that come closer than this are learned together.
-_PAUSE_SECONDS = 0.02
+# A flood is learned in large batches, which costs far less. A lone click waits for nothing.
+_PAUSE_SECONDS_PER_VERDICT = 0.01
+_LONGEST_PAUSE_SECONDS = 0.5
 
 _settings = cache(load_settings)
 
@@ -38,10 +39,11 @@ def follow_log(store: Store) -> None:
     while True:
         try:
             newest = store.redis.xrevrange(log, count=1)
-            if pending_verdicts(store) and queue.is_empty():
+            pending = pending_verdicts(store)
+            if pending and queue.is_empty():
                 push(queue, _LEARN)
-            time.sleep(_PAUSE_SECONDS)
-            position = newest[0][0] if newest else "0"
+            time.sleep(min(_LONGEST_PAUSE_SECONDS, pending * _PAUSE_SECONDS_PER_VERDICT))
+            position = str(newest[0][0]) if newest else "0"
             store.redis.xread({log: position}, count=1, block=_SWEEP_MILLISECONDS)
         except STORE_FAILURES:
             time.sleep(0.5)

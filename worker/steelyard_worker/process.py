@@ -8,6 +8,7 @@ import threading
 import time
 from functools import partial
 
+from redis.client import Pipeline
 from rq import SimpleWorker
 from rq.job import Job
 from rq.serializers import JSONSerializer
@@ -27,6 +28,15 @@ class _Worker(SimpleWorker):
     """It does not fork for each job, which would import everything afresh."""
 
     max_connection_wait_time = 1.0
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
+        """In one round trip instead of three, since the store syncs its disk for each."""
+        if pipeline is not None:
+            super().heartbeat(timeout, pipeline)
+            return
+        with self.connection.pipeline() as batch:
+            super().heartbeat(timeout, batch)
+            batch.execute()
 
 
 def work(settings: Settings, name: str, lanes: list[Lane], supervisor: int) -> None:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
+from starlette.types import Receive, Scope, Send
 
 from steelyard.api import routes
 from steelyard.api.errors import RESPONSES, answer_errors
@@ -14,6 +15,14 @@ from steelyard.api.state import ServerState
 from steelyard.api.static_page import Page
 
 PREFIX = "/api/v1"
+
+
+class _CompressedReads(GZipMiddleware):
+    """Only what is read is large enough to be worth it."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = super().__call__ if scope.get("method") == "GET" else self.app
+        await app(scope, receive, send)
 
 
 def create_api() -> FastAPI:
@@ -30,9 +39,11 @@ def create_api() -> FastAPI:
         # Or an OTEL_ variable meant for another program would export our requests.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
-    for module in pkgutil.iter_modules(routes.__path__):
-        router = importlib.import_module(f"{routes.__name__}.{module.name}").router
-        app.include_router(router, prefix=PREFIX, responses=RESPONSES, tags=[module.name])
+    names = [module.name for module in pkgutil.iter_modules(routes.__path__)]
+    # Routers are tried in order, and clicks are what comes most.
+    for name in sorted(names, key=lambda name: name != "verdicts"):
+        router = importlib.import_module(f"{routes.__name__}.{name}").router
+        app.include_router(router, prefix=PREFIX, responses=RESPONSES, tags=[name])
     answer_errors(app)
     return app
 
@@ -41,6 +52,6 @@ def create_app(server: ServerState) -> FastAPI:
     app = create_api()
     app.state.server = server
     app.router.default = Page()
-    app.add_middleware(GZipMiddleware, minimum_size=4_096, compresslevel=4)
+    app.add_middleware(_CompressedReads, minimum_size=4_096, compresslevel=4)
     app.add_middleware(Gate, server=server)
     return app

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import socket
@@ -78,6 +79,9 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self._warming = asyncio.create_task(_warm_up())
+        # Otherwise a click now and then waits while all that was imported is searched for garbage.
+        gc.freeze()
+        gc.set_threshold(20_000)
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -13,6 +13,7 @@ from fastapi import Depends, Request
 from steelyard.api.limits import RateLimit
 from steelyard.api.metrics import RequestMetrics
 from steelyard.domain.settings import Settings
+from steelyard.store.batching import BatchingRedis
 from steelyard.store.connection import Store
 
 _Answer = TypeVar("_Answer")
@@ -31,9 +32,11 @@ class ServerState:
 
     def __post_init__(self) -> None:
         self.review_rate = RateLimit(self.settings.server.reviews_per_minute, time.monotonic)
-        self._client = redis.asyncio.Redis.from_url(
+        pool = redis.asyncio.ConnectionPool.from_url(
             self.store.url, decode_responses=True, max_connections=10_000, socket_timeout=5
         )
+        self._client = BatchingRedis(connection_pool=pool)
+        self.stream_reader = redis.asyncio.Redis.from_pool(pool)
 
     async def ask(self, call: Callable[[redis.asyncio.Redis], Awaitable[_Answer]]) -> _Answer:
         """Talks to the store without leaving the event loop. The call must be safe to repeat."""
@@ -45,7 +48,7 @@ class ServerState:
             return await call(self._client)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self.stream_reader.aclose()
 
 
 def state_of(request: Request) -> ServerState:

@@ -95,7 +95,6 @@ class EventStream(StreamingResponse):
                     return
 
     async def _read(self, position: str, wait: int | None) -> list[tuple[str, dict[str, str]]]:
-        streams: Any = await self._server.ask(
-            lambda client: client.xread({self._key: position}, count=_AT_ONCE, block=wait)
-        )
+        reader = self._server.stream_reader
+        streams: Any = await reader.xread({self._key: position}, count=_AT_ONCE, block=wait)
         return list(streams[0][1]) if streams else []

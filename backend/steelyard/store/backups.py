@@ -15,14 +15,15 @@ import zlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
+from pydantic import TypeAdapter
 from redis import Redis
 
 from steelyard.domain.errors import UsageError
 from steelyard.store.connection import FORMAT_VERSION, Store
 
-Entry = tuple[str, str, int, list[Any]]
+Entry = tuple[str, Literal["string", "hash", "list", "set", "zset", "stream"], int, list[Any]]
 
 # What belongs to running processes, and not to the team.
 _PASSING = ("rq:", "workers:", "turn:", "restoring:")
@@ -129,13 +130,10 @@ def _read(path: Path) -> Iterator[Entry]:
                     f"{path} has format {version}, and this Steelyard reads up to "
                     f"{FORMAT_VERSION}. Upgrade Steelyard; nothing was changed."
                 )
-            for line in lines:
-                name, kind, expires, items = json.loads(line)
-                yield name, kind, expires, items
+            yield from map(TypeAdapter(Entry).validate_json, lines)
     except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
-        raise UsageError(
-            f"{path} cannot be read as a whole backup ({error}). Nothing was changed."
-        ) from error
+        cause = getattr(error, "strerror", None) or "it is cut short, damaged or another file"
+        raise UsageError(f"{path} is no whole backup: {cause}. Nothing was changed.") from error
 
 
 def _stage(client: Redis, key: bytes, kind: str, items: list[Any]) -> None:
@@ -149,7 +147,7 @@ def _stage(client: Redis, key: bytes, kind: str, items: list[Any]) -> None:
         ]
     with client.pipeline() as transaction:
         for command, arguments in commands:
-            transaction.execute_command(command, key, *map(_raw, arguments))
+            transaction.execute_command(command, key, *map(_raw, arguments))  # type: ignore[no-untyped-call]
         transaction.expire(key, _STAGED_SECONDS)  # in case this process is killed
         transaction.execute()
 

@@ -54,7 +54,7 @@ async def watch_trust(server: Server, request: Request, position: streams.Positi
     if position is None:
         key = events_key(server.store, "trust")
         latest = await server.ask(lambda client: client.xrevrange(key, count=_REPLAYED + 1))
-        position = latest[-1][0] if len(latest) > _REPLAYED else "0-0"
+        position = str(latest[-1][0]) if latest and len(latest) > _REPLAYED else "0-0"
     return streams.EventStream(request, "trust", position, check)
 
 
