@@ -1,0 +1,28 @@
+import type { components } from "./schema";
+
+type Schemas = components["schemas"];
+
+export type Acceptance = Schemas["Acceptance"];
+export type Activity = Schemas["Activity"];
+export type Choices = Schemas["Choices"];
+export type Control = Schemas["Control-Input"];
+export type Dashboard = Schemas["Dashboard"];
+export type DebateTurn = Schemas["DebateTurn"];
+export type FileComparison = Schemas["FileComparison"];
+export type Finding = Schemas["Finding"];
+export type Fix = Schemas["Fix"];
+export type FixOutcome = Schemas["FixOutcome"];
+export type FixProgress = Schemas["FixProgress"];
+export type FixRun = Schemas["FixRun"];
+export type Lesson = Schemas["Lesson"];
+export type Review = Schemas["Review"];
+export type ReviewHeader = Schemas["ReviewHeader"];
+export type ReviewerProgress = Schemas["ReviewerProgress"];
+export type ReviewRequest = Schemas["ReviewRequest"];
+export type Severity = Schemas["Severity"];
+export type Source = ReviewRequest["source"];
+export type Role = NonNullable<Schemas["Session"]["role"]>;
+
+export type TrustEvent = Activity | Schemas["TrustRebuilt"] | Schemas["HealthEvent"];
+export type ReviewEvent = ReviewerProgress | DebateTurn | Schemas["ReviewUpdated"];
+export type FixEvent = FixProgress | Schemas["FateChanged"] | Schemas["FixRunUpdated"];

@@ -1,0 +1,26 @@
+import { TriangleAlert } from "lucide-react";
+import { Component, type ReactNode } from "react";
+import { Empty } from "../ui/Empty";
+
+/** The page's edge. A part that no longer loads after an upgrade of the server lands here too. */
+export class CrashGuard extends Component<{ children: ReactNode }, { error?: Error }> {
+  override state: { error?: Error } = {};
+
+  static getDerivedStateFromError(error: Error) {
+    return { error };
+  }
+
+  override render() {
+    if (!this.state.error) return this.props.children;
+    const reload = (
+      <button className="button" onClick={() => location.reload()}>
+        Reload
+      </button>
+    );
+    return (
+      <Empty icon={TriangleAlert} title="The page could not go on" action={reload}>
+        {this.state.error.message}
+      </Empty>
+    );
+  }
+}

@@ -1,0 +1,55 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { answer, api } from "../api/client";
+import { PulseNotice } from "../trust/PulseNotice";
+import { RepoSelect, useRepo } from "../trust/RepoSelect";
+import { Loaded } from "../ui/Loaded";
+import { useTitle } from "../ui/useTitle";
+import { AcceptanceTable } from "./AcceptanceTable";
+import { Calibration } from "./Calibration";
+import { ControlsInForce } from "./Controls";
+import { Lessons } from "./Lessons";
+import { Progress } from "./Progress";
+import { Totals } from "./Totals";
+import { Verdicts } from "./Verdicts";
+import { Weights } from "./Weights";
+import "./dashboard.css";
+
+export default function DashboardScreen() {
+  useTitle("Dashboard");
+  const repo = useRepo();
+  const query = useQuery({
+    queryKey: ["trust", "dashboard", repo],
+    queryFn: () => answer(api.GET("/api/v1/dashboard", { params: { query: { repo } } })),
+    placeholderData: keepPreviousData,
+    staleTime: 0,
+  });
+  return (
+    <div className="page">
+      <div className="stack">
+        <header className="row">
+          <h1>Dashboard</h1>
+          <RepoSelect />
+        </header>
+        <PulseNotice />
+        <Loaded query={query}>
+          {(dashboard) => (
+            <>
+              <Totals totals={dashboard.totals} />
+              <Weights dashboard={dashboard} />
+              <div className="pair">
+                <Progress periods={dashboard.periods} />
+                <Calibration bins={dashboard.calibration} />
+              </div>
+              <AcceptanceTable dashboard={dashboard} />
+              <div className="pair">
+                <Lessons lessons={dashboard.lessons} />
+                <ControlsInForce controls={dashboard.controls} />
+              </div>
+              <Verdicts repo={repo} />
+            </>
+          )}
+        </Loaded>
+      </div>
+    </div>
+  );
+}

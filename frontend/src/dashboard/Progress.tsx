@@ -1,0 +1,69 @@
+import { TrendingUp } from "lucide-react";
+import { Line, LineChart, XAxis, YAxis } from "recharts";
+import type { Dashboard } from "../api/records";
+import { Empty } from "../ui/Empty";
+import { percent } from "../ui/format";
+import { AXIS, DOT, Grid, LINE, moment, SHARE_AXIS, Tip } from "./charting";
+import { Panel } from "./Panel";
+
+type Period = Dashboard["periods"][number];
+
+function acceptance(periods: readonly Period[]) {
+  const total = (name: "accepted" | "rejected") =>
+    periods.reduce((sum, period) => sum + period[name], 0);
+  return total("accepted") / Math.max(total("accepted") + total("rejected"), 1);
+}
+
+function trend(periods: readonly Period[]) {
+  const half = Math.floor(periods.length / 2);
+  return `${percent(acceptance(periods.slice(0, half)))} of shown findings were accepted at first, and ${percent(acceptance(periods.slice(half)))} lately.`;
+}
+
+export function Progress({ periods }: { periods: Period[] }) {
+  const enough = periods.length > 1;
+  return (
+    <Panel title="Is it getting better?" hint={enough ? trend(periods) : undefined}>
+      {enough ? (
+        <LineChart
+          responsive
+          className="chart"
+          data={periods}
+          title="Share of shown findings accepted, over time"
+          margin={{ top: 8, right: 20 }}
+        >
+          <Grid />
+          <XAxis
+            {...AXIS}
+            tickFormatter={(index: number) => moment(periods[index]?.at ?? "")}
+            minTickGap={48}
+          />
+          <YAxis {...SHARE_AXIS} width={48} />
+          <Line
+            {...LINE}
+            dataKey={(period: Period) => acceptance([period])}
+            dot={DOT}
+            activeDot={DOT}
+          />
+          <Tip<Period>>
+            {({ accepted, rejected, at }) => (
+              <>
+                <span>
+                  <strong>
+                    {accepted} of {accepted + rejected}
+                  </strong>{" "}
+                  accepted
+                </span>
+                <span className="faint">from {moment(at)}</span>
+              </>
+            )}
+          </Tip>
+        </LineChart>
+      ) : (
+        <Empty icon={TrendingUp} title="Too early to tell">
+          After a few dozen verdicts, this shows whether more of what you are shown is worth
+          accepting.
+        </Empty>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,82 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { Wrench } from "lucide-react";
+import { useState } from "react";
+import { Link, useLocation } from "wouter";
+import { answer, api } from "../api/client";
+import type { Review } from "../api/records";
+import { SignInDialog } from "../session/SignIn";
+import { useSession } from "../session/useSession";
+import { counted, whole } from "../ui/format";
+import { Notice } from "../ui/Notice";
+import { isShown } from "./arrange";
+import type { Triage } from "./useTriage";
+
+function Tally({
+  review: { findings },
+  triage: { failed, actions },
+}: {
+  review: Review;
+  triage: Triage;
+}) {
+  if (failed.length > 0) {
+    const retry = () => failed.forEach(([id, { decision }]) => actions.retry(id, decision));
+    return (
+      <span className="toned clip" data-tone="bad">
+        {counted(failed.length, "verdict")} not saved.{" "}
+        <button className="link" onClick={retry}>
+          Send again
+        </button>
+      </span>
+    );
+  }
+  const count = (verdict: string) =>
+    whole(findings.filter((finding) => finding.verdict === verdict).length);
+  const open = findings.filter((finding) => !finding.verdict && isShown(finding)).length;
+  return (
+    <span className="faint number clip">
+      {whole(open)} open · {count("accepted")} accepted · {count("rejected")} rejected
+    </span>
+  );
+}
+
+export function FixBar({ review, triage }: { review: Review; triage: Triage }) {
+  const { signedIn, mayJudge } = useSession();
+  const [, navigate] = useLocation();
+  const [signingIn, setSigningIn] = useState(false);
+  const runs = useQuery({
+    queryKey: ["fixes", review.id],
+    queryFn: () =>
+      answer(api.GET("/api/v1/fixes", { params: { query: { review_id: review.id } } })),
+    enabled: signedIn,
+    staleTime: 0,
+  });
+  const start = useMutation({
+    mutationFn: () => answer(api.POST("/api/v1/fixes", { body: { review_id: review.id } })),
+    onSuccess: ({ id }) => navigate(`/fixes/${id}`),
+  });
+  const last = runs.data?.[0];
+  return (
+    <footer className="fix-bar">
+      {start.error && <Notice tone="bad">{start.error.message}</Notice>}
+      <div className="row small">
+        <Tally review={review} triage={triage} />
+        <span className="push" />
+        {last && (
+          <Link href={`/fixes/${last.id}`} className="button quiet">
+            Last fix run
+          </Link>
+        )}
+        {mayJudge && review.findings.some(({ verdict }) => verdict === "accepted") && (
+          <button
+            className="button primary"
+            disabled={start.isPending || triage.saving || review.status === "running"}
+            onClick={() => (signedIn ? start.mutate() : setSigningIn(true))}
+          >
+            <Wrench /> Fix accepted
+          </button>
+        )}
+      </div>
+      {signingIn && <SignInDialog to="fix findings" onClose={() => setSigningIn(false)} />}
+    </footer>
+  );
+}

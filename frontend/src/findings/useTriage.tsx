@@ -1,0 +1,80 @@
+import { useLayoutEffect, useMemo, useRef, useState } from "react";
+import type { Finding, Review } from "../api/records";
+import { SignInDialog } from "../session/SignIn";
+import { useSession } from "../session/useSession";
+import { ReasonDialog } from "./ReasonDialog";
+import { useVerdicts } from "./useVerdicts";
+import type { VerdictActions } from "./VerdictBar";
+
+function groupSizes(findings: readonly Finding[]) {
+  const sizes = new Map<string, number>();
+  for (const { group } of findings) if (group) sizes.set(group, (sizes.get(group) ?? 0) + 1);
+  return sizes;
+}
+
+/** What clicks and keys can do to a finding, and the dialog that one of them has opened. */
+export function useTriage(review: Review, byId: ReadonlyMap<string, Finding>) {
+  const { attempts, decide } = useVerdicts(review.id);
+  const { signedIn, mayJudge } = useSession();
+  const [alone, setAlone] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const [explaining, setExplaining] = useState<string>();
+  const [signingIn, setSigningIn] = useState(false);
+
+  const sizes = useMemo(() => groupSizes(review.findings), [review.findings]);
+  const others = (id: string) => (sizes.get(id) ?? 1) - 1;
+  const coversGroup = (id: string) => others(id) > 0 && !alone.get(id);
+
+  function give(id: string, verdict: Finding["verdict"]) {
+    if (verdict === null && !signedIn) return setSigningIn(true);
+    const { reason, note, verdict: earlier } = attempts.get(id)?.decision ?? {};
+    // Rejecting again must not wipe the reason that was given.
+    if (mayJudge)
+      decide(id, { verdict, group: coversGroup(id), ...(verdict === earlier && { reason, note }) });
+  }
+
+  // The cards get actions that never change, so that a click draws only its own card again.
+  const latestGive = useRef(give);
+  useLayoutEffect(() => {
+    latestGive.current = give;
+  });
+  const actions: VerdictActions = useMemo(
+    () => ({
+      give: (id, verdict) => latestGive.current(id, verdict),
+      retry: decide,
+      explain: setExplaining,
+      setAlone: (id, value) => setAlone((all) => new Map(all).set(id, value)),
+    }),
+    [decide],
+  );
+
+  const explained = mayJudge && explaining !== undefined && byId.get(explaining);
+  const dialog = signingIn ? (
+    <SignInDialog to="undo a verdict" onClose={() => setSigningIn(false)} />
+  ) : (
+    explained && (
+      <ReasonDialog
+        finding={explained}
+        earlier={attempts.get(explained.id)?.decision}
+        onSave={(why) =>
+          decide(explained.id, { verdict: "rejected", group: coversGroup(explained.id), ...why })
+        }
+        onClose={() => setExplaining(undefined)}
+      />
+    )
+  );
+
+  return {
+    actions,
+    dialog,
+    failed: [...attempts].filter(([, { state }]) => state === "failed"),
+    saving: [...attempts.values()].some(({ state }) => state === "saving"),
+    verdictOf: (id: string) => ({
+      attempt: attempts.get(id),
+      others: others(id),
+      alone: alone.get(id) ?? false,
+      actions,
+    }),
+  };
+}
+
+export type Triage = ReturnType<typeof useTriage>;

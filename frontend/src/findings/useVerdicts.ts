@@ -1,0 +1,70 @@
+import { useCallback, useRef, useState } from "react";
+import { answer, api } from "../api/client";
+import type { Finding, Review } from "../api/records";
+import { updateReview } from "../workbench/reviews";
+
+export interface Decision {
+  /** null takes the verdict back. */
+  verdict: Finding["verdict"];
+  group: boolean;
+  reason?: "wrong" | "unwanted";
+  note?: string;
+}
+
+export interface Attempt {
+  decision: Decision;
+  state: "saving" | "saved" | "failed";
+  error?: string;
+}
+
+export type Decide = (id: string, decision: Decision) => void;
+
+function send(review_id: string, finding_id: string, { verdict, group, reason, note }: Decision) {
+  const body = { review_id, finding_id, group };
+  return verdict === null
+    ? answer(api.POST("/api/v1/feedback/undo", { body }))
+    : answer(
+        api.POST("/api/v1/feedback", {
+          body: { ...body, accepted: verdict === "accepted", reason, note },
+        }),
+      );
+}
+
+const withVerdict =
+  (ids: ReadonlySet<string>, verdict: Finding["verdict"]) => (review: Review) => ({
+    ...review,
+    findings: review.findings.map((finding) =>
+      ids.has(finding.id) ? { ...finding, verdict } : finding,
+    ),
+  });
+
+/** Sends verdicts. A finding shows its verdict only once the server has stored it. */
+export function useVerdicts(reviewId: string) {
+  const [attempts, setAttempts] = useState<ReadonlyMap<string, Attempt>>(new Map());
+  const last = useRef(Promise.resolve());
+
+  const decide: Decide = useCallback(
+    (id, decision) => {
+      setAttempts((all) => new Map(all).set(id, { decision, state: "saving" }));
+      const settle = (state: Attempt["state"], error?: string) =>
+        setAttempts((all) =>
+          all.get(id)?.decision === decision
+            ? new Map(all).set(id, { decision, state, error })
+            : all,
+        );
+      // One at a time, so that a change of mind cannot overtake the verdict that it replaces.
+      last.current = last.current
+        .then(() => send(reviewId, id, decision))
+        .then(({ finding_ids, verdict }) =>
+          updateReview(reviewId, withVerdict(new Set(finding_ids), verdict)),
+        )
+        .then(
+          () => settle("saved"),
+          (error: Error) => settle("failed", error.message),
+        );
+    },
+    [reviewId],
+  );
+
+  return { attempts, decide };
+}

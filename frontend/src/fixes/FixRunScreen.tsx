@@ -1,0 +1,121 @@
+import { ArrowLeft } from "lucide-react";
+import { Link } from "wouter";
+import type { FixRun } from "../api/records";
+import { usePulse } from "../trust/LiveTrust";
+import { counted } from "../ui/format";
+import { Loaded } from "../ui/Loaded";
+import { Notice } from "../ui/Notice";
+import { Prose } from "../ui/Prose";
+import { useTitle } from "../ui/useTitle";
+import { ChangedFiles } from "./ChangedFiles";
+import { PROOFS } from "./labels";
+import { Outcomes, Output } from "./Outcomes";
+import { RunActions, useRunAction } from "./RunActions";
+import { Stages } from "./Stages";
+import { isUnderWay, useFixRun } from "./useFixRun";
+import "./fixes.css";
+
+function Standing({ run }: { run: FixRun }) {
+  const { noWorker } = usePulse();
+  if (run.status === "queued" && noWorker)
+    return (
+      <Notice tone="warn">
+        This run waits for a worker. Start one with <code>steelyard-worker</code>.
+      </Notice>
+    );
+  if (run.applied === "applied")
+    return <Notice tone="good">Applied to {counted(run.files.length, "file")}.</Notice>;
+  if (run.applied === "reverted")
+    return <Notice tone="accent">Reverted. The fixes are out of your files again.</Notice>;
+  return (
+    run.status === "cancelled" && (
+      <Notice tone="warn">This run was cancelled. No file was changed.</Notice>
+    )
+  );
+}
+
+function Ruling({ run: { status, missing, summary, notes, tests } }: { run: FixRun }) {
+  return (
+    <>
+      {status === "incomplete" && (
+        <Notice tone="bad">
+          <strong>This run is incomplete.</strong>
+          <ul className="sentences">
+            {missing.map((line) => (
+              <li key={line}>
+                <Prose text={line} />
+              </li>
+            ))}
+          </ul>
+        </Notice>
+      )}
+      {summary && (
+        <p className="soft">
+          <Prose text={[summary, ...notes].join(" ")} />
+        </p>
+      )}
+      <Output
+        title="Tests that fail without the fixes too"
+        text={[
+          ...tests.already_failing,
+          ...tests.flaky.map((name) => `${name} (flaky)`),
+          tests.output,
+        ]
+          .join("\n")
+          .trim()}
+      />
+    </>
+  );
+}
+
+export default function FixRunScreen({ id }: { id: string }) {
+  useTitle("Fix run");
+  const { query, progress, outcomes } = useFixRun(id);
+  const action = useRunAction(id);
+  return (
+    <Loaded query={query}>
+      {(run) => (
+        <div className="page">
+          <div className="stack">
+            <header className="row wrap">
+              {run.request.review_id && (
+                <Link
+                  href={`/reviews/${run.request.review_id}`}
+                  className="button quiet icon"
+                  aria-label="Back to the findings"
+                  title="Back to the findings"
+                >
+                  <ArrowLeft />
+                </Link>
+              )}
+              <h1>Fix run</h1>
+              {!isUnderWay(run) && (
+                <span className="badge" data-tone={PROOFS[run.tests.status].tone}>
+                  {PROOFS[run.tests.status].words}
+                </span>
+              )}
+              {run.score !== null && (
+                <span className="badge" data-tone="plain">
+                  Judge: {run.score} of 10
+                </span>
+              )}
+              <div className="row push">
+                <RunActions run={run} action={action} />
+              </div>
+            </header>
+            {action.error && (
+              <Notice tone="bad">
+                <Prose text={action.error.message} />
+              </Notice>
+            )}
+            <Standing run={run} />
+            <Stages run={run} progress={progress} />
+            <Ruling run={run} />
+            {outcomes.length > 0 && <Outcomes outcomes={outcomes} />}
+            {!isUnderWay(run) && run.files.length > 0 && <ChangedFiles run={run} />}
+          </div>
+        </div>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,108 @@
+import { Play } from "lucide-react";
+import { useEffect, useEffectEvent } from "react";
+import { useSession } from "../session/useSession";
+import { Choices } from "../ui/Choices";
+import { capitalised } from "../ui/format";
+import { Spinner } from "../ui/Spinner";
+import { type Draft, isEditable } from "./drafts";
+import { type FieldsProps, SourceFields } from "./SourceFields";
+import { useChoices } from "./useChoices";
+import type { Submit } from "./useSubmit";
+import "./sources.css";
+
+const KINDS = {
+  paste: "Paste",
+  files: "Upload",
+  folder: "Folder",
+  changes: "Changes",
+  "pull-request": "Pull request",
+};
+
+interface Props extends FieldsProps {
+  onKind: (kind: Draft["kind"]) => void;
+  submit: Submit;
+}
+
+function PanelFields({ draft, onDraft }: FieldsProps) {
+  const choices = useChoices();
+  if (!choices) return null;
+  if (choices.models.length === 0) {
+    return (
+      <span
+        className="faint small no-model"
+        title="No model is named on the server, so no code leaves this machine"
+      >
+        Rules only
+      </span>
+    );
+  }
+  return (
+    <>
+      <select
+        className="field"
+        aria-label="Preset"
+        value={draft.preset ?? choices.preset}
+        onChange={({ target }) => onDraft({ preset: target.value as Draft["preset"] })}
+      >
+        {choices.presets.map((preset) => (
+          <option key={preset} value={preset}>
+            {capitalised(preset)}
+          </option>
+        ))}
+      </select>
+      <select
+        className="field"
+        aria-label="Model"
+        value={draft.model ?? choices.model ?? ""}
+        onChange={({ target }) => onDraft({ model: target.value || undefined })}
+      >
+        {!choices.model && <option value="">Rules only</option>}
+        {choices.models.map((model) => (
+          <option key={model}>{model}</option>
+        ))}
+      </select>
+    </>
+  );
+}
+
+export function SourceBar({ onKind, submit, ...fields }: Props) {
+  const { signedIn, mayJudge } = useSession();
+  const allowed = mayJudge && (signedIn || isEditable(fields.draft));
+
+  const onKey = useEffectEvent(({ key, ctrlKey, metaKey }: KeyboardEvent) => {
+    if (
+      allowed &&
+      key === "Enter" &&
+      (ctrlKey || metaKey) &&
+      !document.querySelector("dialog[open]")
+    )
+      submit.mutate();
+  });
+  useEffect(() => {
+    document.addEventListener("keydown", onKey);
+    return () => document.removeEventListener("keydown", onKey);
+  }, []);
+
+  return (
+    <form
+      className="bar source-bar"
+      onSubmit={(event) => {
+        event.preventDefault();
+        submit.mutate();
+      }}
+    >
+      <Choices label="Source" options={KINDS} value={fields.draft.kind} onChange={onKind} />
+      <SourceFields {...fields} />
+      <div className="row push">
+        <PanelFields {...fields} />
+        <button
+          className="button primary"
+          disabled={!allowed || submit.isPending}
+          title={mayJudge ? "Ctrl+Enter" : "A viewer's token cannot start reviews"}
+        >
+          {submit.isPending ? <Spinner /> : <Play />} Review
+        </button>
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,84 @@
+import { useSyncExternalStore } from "react";
+import type { Review, ReviewRequest, Source } from "../api/records";
+import { tabMemory } from "../app/tabMemory";
+
+/** What pressing Review would send. Every kind's fields are kept, so that switching loses none. */
+export interface Draft {
+  kind: Source["kind"];
+  code?: string;
+  language: string;
+  /** A file of a stored review has no content here until it is edited. */
+  files: { path: string; content?: string }[];
+  /** Sentences about chosen files that will not be sent. */
+  leftOut: string[];
+  path: string;
+  base: string;
+  url: string;
+  repo?: string;
+  preset?: ReviewRequest["preset"];
+  model?: string;
+}
+
+/** Names the draft of the first screen. Any other draft is named by the review that it follows. */
+export const NEW = "new";
+export const PASTED_REPO = "pasted";
+export const BLANK: Draft = {
+  kind: "paste",
+  language: "",
+  files: [],
+  leftOut: [],
+  path: "",
+  base: "",
+  url: "",
+};
+
+const drafts = tabMemory<Draft>("draft");
+const watchers = new Set<() => void>();
+
+function watch(watcher: () => void) {
+  watchers.add(watcher);
+  return () => watchers.delete(watcher);
+}
+
+export const readDraft = (id: string) => drafts.get(id) ?? BLANK;
+
+export function changeDraft(id: string, change: Partial<Draft>) {
+  drafts.set(id, { ...readDraft(id), ...change });
+  for (const watcher of watchers) watcher();
+}
+
+export function useDraft(id: string, initial: () => Draft) {
+  const draft = useSyncExternalStore(watch, () => {
+    if (!drafts.get(id)) drafts.set(id, initial());
+    return readDraft(id);
+  });
+  return [draft, (change: Partial<Draft>) => changeDraft(id, change)] as const;
+}
+
+/** The draft that would repeat a review which was not sent from this tab. */
+export function draftOf({ origin, root, title, repo, files }: Review): Draft {
+  if (origin === "pull-request") return { ...BLANK, kind: "pull-request", url: title };
+  if (origin !== "paste")
+    return { ...BLANK, kind: origin === "folder" ? "folder" : "changes", path: root ?? "" };
+  const reviewed = files
+    .filter(({ status }) => status === "reviewed")
+    .map(({ path }) => ({ path }));
+  return {
+    ...BLANK,
+    kind: "files",
+    files: reviewed,
+    repo: repo === PASTED_REPO ? undefined : repo,
+  };
+}
+
+export const isEditable = ({ kind }: Draft) => kind === "paste" || kind === "files";
+
+export function textIn({ kind, code, files }: Draft, path: string) {
+  if (kind === "paste") return code;
+  return kind === "files" ? files.find((file) => file.path === path)?.content : undefined;
+}
+
+export function withText({ kind, files }: Draft, path: string, content: string): Partial<Draft> {
+  if (kind === "paste") return { code: content };
+  return { files: files.map((file) => (file.path === path ? { path, content } : file)) };
+}

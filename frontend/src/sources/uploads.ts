@@ -1,0 +1,78 @@
+import { whole } from "../ui/format";
+import type { Draft } from "./drafts";
+
+export interface Chosen {
+  /** From the chosen folder, whose own name comes first. */
+  path: string;
+  file: File;
+}
+
+// The server decides what is reviewed. These only keep a browser from reading gigabytes to no end.
+const UNREAD_FOLDERS = new Set([
+  ".git",
+  "node_modules",
+  ".venv",
+  "venv",
+  "__pycache__",
+  ".tox",
+  ".mypy_cache",
+]);
+const LARGEST_FILE = 5_000_000;
+
+export const pickedFiles = (files: FileList | null): Chosen[] =>
+  [...(files ?? [])].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
+
+async function* walk(entry: FileSystemEntry): AsyncGenerator<Chosen> {
+  if (entry.isFile) {
+    const file = await new Promise<File>((resolve, reject) =>
+      (entry as FileSystemFileEntry).file(resolve, reject),
+    );
+    yield { path: entry.fullPath.slice(1), file };
+  } else if (!UNREAD_FOLDERS.has(entry.name)) {
+    const reader = (entry as FileSystemDirectoryEntry).createReader();
+    const nextBatch = () =>
+      new Promise<FileSystemEntry[]>((resolve, reject) => reader.readEntries(resolve, reject));
+    for (let batch = await nextBatch(); batch.length > 0; batch = await nextBatch()) {
+      for (const inner of batch) yield* walk(inner);
+    }
+  }
+}
+
+export async function droppedFiles({ items, files }: DataTransfer): Promise<Chosen[]> {
+  // The items are gone after the first await.
+  const entries = [...items].flatMap((item) => item.webkitGetAsEntry() ?? []);
+  if (!entries.some(({ isDirectory }) => isDirectory)) return pickedFiles(files);
+  const chosen = [];
+  for (const entry of entries) for await (const each of walk(entry)) chosen.push(each);
+  return chosen;
+}
+
+/** Takes off the name of a folder that holds them all, so that paths are as in its repository. */
+export function relativePaths(paths: readonly string[]): string[] {
+  const top = paths[0]?.match(/^[^/]+\//)?.[0] ?? "";
+  const cut = paths.every((path) => path.startsWith(top)) ? top.length : 0;
+  return paths.map((path) => path.slice(cut));
+}
+
+export async function readUpload(
+  chosen: readonly Chosen[],
+): Promise<Pick<Draft, "files" | "leftOut">> {
+  const wanted = chosen.filter(
+    ({ path }) => !path.split("/").some((name) => UNREAD_FOLDERS.has(name)),
+  );
+  const paths = relativePaths(wanted.map(({ path }) => path));
+  const files = [];
+  const leftOut = [];
+  for (const [index, { file }] of wanted.entries()) {
+    const path = paths[index] ?? file.name;
+    const content = file.size > LARGEST_FILE ? null : await file.text();
+    if (content === null) leftOut.push(`${path} is larger than ${whole(LARGEST_FILE / 1e6)} MB`);
+    else if (content.includes("\0")) leftOut.push(`${path} is not UTF-8 text`);
+    else files.push({ path, content: content.replaceAll("\r\n", "\n") });
+  }
+  if (files.length === 0)
+    throw new Error(
+      leftOut[0] ? `Nothing can be reviewed: ${leftOut[0]}.` : "That holds no files.",
+    );
+  return { files, leftOut };
+}

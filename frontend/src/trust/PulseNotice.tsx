@@ -1,0 +1,18 @@
+import { counted } from "../ui/format";
+import { Notice } from "../ui/Notice";
+import { usePulse } from "./LiveTrust";
+
+/** Says why the weights are standing still, if they are. */
+export function PulseNotice() {
+  const { broken, storeDown, noWorker, pending } = usePulse();
+  if (broken) return <Notice tone="warn">Live updates are interrupted. Reconnecting…</Notice>;
+  if (storeDown) return <Notice tone="bad">The store is down, so nothing can be saved.</Notice>;
+  if (!noWorker) return null;
+  return (
+    <Notice tone="warn">
+      <strong>No worker is running.</strong> Verdicts are saved, and learned once{" "}
+      <code>steelyard-worker</code> starts.
+      {pending > 0 && ` ${counted(pending, "verdict")} waiting.`}
+    </Notice>
+  );
+}

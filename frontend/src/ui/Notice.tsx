@@ -1,0 +1,21 @@
+import { CircleCheck, Info, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+
+const ICONS = { bad: TriangleAlert, warn: TriangleAlert, good: CircleCheck, accent: Info };
+
+interface Props {
+  tone: keyof typeof ICONS;
+  action?: ReactNode;
+  children: ReactNode;
+}
+
+export function Notice({ tone, action, children }: Props) {
+  const Icon = ICONS[tone];
+  return (
+    <div className="notice" data-tone={tone} role={tone === "bad" ? "alert" : "status"}>
+      <Icon />
+      <div>{children}</div>
+      {action}
+    </div>
+  );
+}

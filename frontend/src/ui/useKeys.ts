@@ -1,0 +1,19 @@
+import { useEffect, useEffectEvent } from "react";
+
+const OWNS_ITS_KEYS =
+  "input:not([type=checkbox], [type=radio]), textarea, select, dialog, [contenteditable=true]:not([aria-readonly])";
+
+/** Single-key shortcuts for the whole page, which stand aside while someone types. */
+export function useKeys(actions: Record<string, () => void>) {
+  const onKey = useEffectEvent((event: KeyboardEvent) => {
+    const action = actions[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target instanceof Element && event.target.closest(OWNS_ITS_KEYS)) return;
+    event.preventDefault();
+    action();
+  });
+  useEffect(() => {
+    document.addEventListener("keydown", onKey);
+    return () => document.removeEventListener("keydown", onKey);
+  }, []);
+}

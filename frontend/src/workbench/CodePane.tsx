@@ -1,0 +1,50 @@
+import { PanelLeft } from "lucide-react";
+import { type ComponentProps, type ReactNode, useState } from "react";
+import { FileTree } from "./FileTree";
+
+interface Props extends ComponentProps<typeof FileTree> {
+  /** Shown at the end of the bar that names the open file. */
+  remark?: ReactNode;
+  footer?: ReactNode;
+  children: ReactNode;
+}
+
+// Below this the tree lies over the code, so it starts closed and closes after a choice.
+const roomy = () => matchMedia("(width >= 1000px)").matches;
+
+export function CodePane({ remark, footer, children, ...tree }: Props) {
+  const [treeShown, setTreeShown] = useState(roomy);
+  const several = tree.paths.length > 1;
+  function onOpen(path: string) {
+    tree.onOpen(path);
+    setTreeShown(roomy());
+  }
+  return (
+    <section className="code-pane" aria-label="Editor">
+      {tree.open && (
+        <header className="bar">
+          {several && (
+            <button
+              className="button quiet icon tree-toggle"
+              aria-label="File tree"
+              title="File tree"
+              aria-expanded={treeShown}
+              onClick={() => setTreeShown(!treeShown)}
+            >
+              <PanelLeft />
+            </button>
+          )}
+          <h2 className="mono clip" title={tree.open}>
+            {tree.open}
+          </h2>
+          <span className="faint small push number">{remark}</span>
+        </header>
+      )}
+      <div className="code-body">
+        {several && treeShown && <FileTree {...tree} onOpen={onOpen} />}
+        <div className="code-text">{children}</div>
+      </div>
+      {footer}
+    </section>
+  );
+}

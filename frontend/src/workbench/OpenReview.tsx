@@ -1,0 +1,52 @@
+import { useMemo, useState } from "react";
+import type { Review } from "../api/records";
+import type { LineNow } from "../editor/Editor";
+import { FindingsPane } from "../findings/FindingsPane";
+import { useListing } from "../findings/useListing";
+import { useSelection } from "../findings/useSelection";
+import { draftOf, useDraft } from "../sources/drafts";
+import { useSubmit } from "../sources/useSubmit";
+import { useTitle } from "../ui/useTitle";
+import { Bench } from "./Bench";
+import { ReviewedCode } from "./ReviewedCode";
+
+export function OpenReview({ review }: { review: Review }) {
+  useTitle(review.title);
+  const [draft, onDraft] = useDraft(review.id, () => draftOf(review));
+  const submit = useSubmit(review.id);
+  const [hovering, setHovering] = useState(false);
+  const [linesNow, setLinesNow] = useState<ReadonlyMap<string, LineNow>>(new Map());
+  const listing = useListing(review.findings, review.status === "running", hovering);
+  const selecting = useSelection(review.findings);
+
+  const byId = useMemo(
+    () => new Map(review.findings.map((finding) => [finding.id, finding])),
+    [review.findings],
+  );
+  const listed = useMemo(
+    () => listing.rows.flatMap(({ key }) => byId.get(key) ?? []),
+    [listing.rows, byId],
+  );
+  if (!selecting.reveal && listed[0]) selecting.setReveal(listed[0]);
+
+  return (
+    <Bench title={review.title} draft={draft} onDraft={onDraft} submit={submit} review={review}>
+      <ReviewedCode
+        review={review}
+        listed={listed}
+        selecting={selecting}
+        draft={draft}
+        onDraft={onDraft}
+        onMove={(path, lineNow) => setLinesNow((all) => new Map(all).set(path, lineNow))}
+      />
+      <FindingsPane
+        review={review}
+        byId={byId}
+        listing={listing}
+        selecting={selecting}
+        linesNow={linesNow}
+        onHover={setHovering}
+      />
+    </Bench>
+  );
+}
