@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from steelyard.domain.errors import UsageError
+from steelyard.domain.settings.models import COMPATIBLE
 from steelyard.providers.messages import ReplyFormat
 
 ENTRY_POINT_GROUP = "steelyard.providers"
-COMPATIBLE = "openai-compat"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ _THINK = "think|thinking|thought|reasoning"
 _OPENING = re.compile(rf"\s*(<({_THINK})>|\[THINK\])")
 _CLOSING = re.compile(rf"</({_THINK})>|\[/THINK\]")
 _VALUE_START = re.compile(r'\{\s*"|\[\s*[{\]]')
-_FENCE_BEFORE, _FENCE_AFTER = re.compile(r"(^|```\w*)\s*\Z"), re.compile(r"\s*(```|\Z)")
+_ONLY_A_FENCE = re.compile(r"\s*(```\w*\s*```\s*)?")
 # Not strict: models put raw newlines in strings.
 _DECODER = json.JSONDecoder(strict=False)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -107,6 +107,6 @@ def _as_answer(value: _Value, reply: str, answer: type[BaseModel]) -> dict[str, 
     if isinstance(value.data, dict):
         return value.data if value.data.keys() & fields.keys() else None
     # A bare list counts only if it stands alone: in prose, "[]" is more likely to be code.
-    alone = _FENCE_BEFORE.search(reply, 0, value.start) and _FENCE_AFTER.match(reply, value.end)
+    alone = _ONLY_A_FENCE.fullmatch(reply[: value.start] + reply[value.end :])
     name, field = next(iter(fields.items()))
     return {name: value.data} if alone and get_origin(field.annotation) is list else None

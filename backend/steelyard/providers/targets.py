@@ -7,8 +7,14 @@ from urllib.parse import urlsplit
 
 from steelyard.domain.errors import UsageError
 from steelyard.domain.settings import Settings
-from steelyard.domain.settings.models import DEFAULT, NON_REVIEWER_ROLES, ModelSettings, ModelSpec
-from steelyard.providers.known import COMPATIBLE, Provider, find_provider, provider_named
+from steelyard.domain.settings.models import (
+    COMPATIBLE,
+    DEFAULT,
+    NON_REVIEWER_ROLES,
+    ModelSettings,
+    ModelSpec,
+)
+from steelyard.providers.known import Provider, find_provider, provider_named
 
 OWN_KEY_NAME = "STEELYARD_API_KEY"
 

@@ -60,7 +60,7 @@ class Transport:
         try:
             text = await self._client.post(
                 url,
-                body=body | self._target.spec.extra_body,
+                body=_merged(body, self._target.spec.extra_body),
                 cast_to=bytes,
                 options={"headers": self._headers},
             )
@@ -114,6 +114,12 @@ class Transport:
 
 def bearer(target: Target) -> dict[str, str]:
     return {"Authorization": f"Bearer {target.key}"} if target.key else {}
+
+
+def _merged(body: Json, extra: Json) -> Json:
+    """One option for Ollama, say, must not take the place of all the others."""
+    shared = (key for key in extra if isinstance(body.get(key), dict))
+    return body | extra | {k: body[k] | extra[k] for k in shared if isinstance(extra[k], dict)}
 
 
 def _gist(text: str) -> str:

@@ -8,6 +8,8 @@ from steelyard.domain.errors import UsageError
 from steelyard.domain.settings.section import Section
 
 DEFAULT = "default"
+COMPATIBLE = "openai-compat"  # also the provider of a base URL that is given with none
+NON_REVIEWER_ROLES = frozenset({DEFAULT, "critic", "arbitrator", "coder", "judge", "restater"})
 # What a repository's file may set unasked. Every other key picks where code goes or what is spent.
 UNGUARDED_KEYS = frozenset({"min_votes"})
 
@@ -113,7 +115,8 @@ class ModelSettings(ModelSpec):
     ) -> Self:
         """These settings under flags or environment variables, which outrank assigned roles."""
         changes: dict[str, object] = {}
-        if provider and self.provider and provider != self.provider:
+        earlier = self.provider or (COMPATIBLE if self.base_url and self.model and model else None)
+        if provider and earlier and provider != earlier:
             # One provider's address and key must never be used with another.
             changes |= dict(ModelSpec())
         one_for_all = {"provider": provider, "model": model, "base_url": base_url}
@@ -136,6 +139,3 @@ class ModelSettings(ModelSpec):
             known = ", ".join(self.choices) or "none"
             raise UsageError(f"No model is configured under the name {name!r}. Known: {known}.")
         return self.model_copy(update={"roles": {DEFAULT: name}}) if name in self.catalog else self
-
-
-NON_REVIEWER_ROLES = frozenset({DEFAULT, "critic", "arbitrator", "coder", "judge", "restater"})

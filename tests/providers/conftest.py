@@ -1,0 +1,11 @@
+import pytest
+
+from steelyard.domain.settings import Folders, Settings
+from tests.standins.quick_retries import quick_retries
+
+__all__ = ["quick_retries"]
+
+
+@pytest.fixture
+def settings(tmp_path):
+    return Settings(folders=Folders.under(tmp_path))

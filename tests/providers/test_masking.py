@@ -1,0 +1,42 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from steelyard.providers.masking import SecretMask, masked
+from steelyard.providers.messages import Prompt
+from tests.providers.asking import GOOD, ask, in_turn
+from tests.standins.model_server import ModelServer
+
+TOKEN = "ghp_" + "Zq8r2LmN4vX7bT1cK9sW3yH6dF0gJ5aPe2Ru"
+BODY = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7"
+LINES = [
+    f'token = "{TOKEN}"',
+    'password = "tr0ub4dor&3"',
+    "# it was tr0ub4dor&3 last year too\npassword = 'tr0ub4dor&3'",
+    f'KEY = """-----BEGIN PRIVATE KEY-----\n{BODY}\n{BODY[::-1]}\n-----END PRIVATE KEY-----"""',
+    "name = 'STEELYARD_SECRET_1_'",
+    "total = price * 2",
+]
+
+
+@given(st.lists(st.sampled_from(LINES)).map("\n".join))
+def test_hiding_keeps_the_lines_and_can_be_undone(text):
+    mask = SecretMask()
+    hidden = mask.hide(text)
+    assert not any(secret in hidden for secret in (TOKEN, BODY, "tr0ub4dor"))
+    assert hidden.count("\n") == text.count("\n")
+    assert masked(hidden) == hidden
+    assert mask.restore(hidden) == text
+
+
+def test_a_known_value_is_hidden_later_but_an_ordinary_word_only_where_it_is_the_secret():
+    mask = SecretMask()
+    assert "postgres" not in mask.hide('password = "tr0ub4dor&3"\ndb_password = "postgres"')
+    assert mask.hide("import postgres: tr0ub4dor&3 failed") == (
+        "import postgres: STEELYARD_SECRET_1_ failed"
+    )
+
+
+def test_every_prompt_is_masked_on_its_way_out(settings):
+    with ModelServer(in_turn(GOOD)) as server:
+        ask(server.configure(settings), Prompt.of(f"Use {TOKEN}", f"token = '{TOKEN}'"))
+    assert TOKEN not in server.calls[0].text

@@ -1,0 +1,129 @@
+import pytest
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.settings.models import ModelSettings
+from steelyard.providers.hint import unused_key_hint
+from steelyard.providers.known import PROVIDERS
+from steelyard.providers.targets import targets_for
+from tests.providers.asking import ask, with_environment, with_models
+
+HYBRID = {
+    "provider": "groq",
+    "model": "general",
+    "catalog": {"home": {"provider": "ollama", "model": "small"}},
+    "roles": {"reviewer": "home", "security": ["home", "large"], "judge": "wise@anthropic"},
+}
+
+
+def served(settings, role):
+    return [(target.provider_name, target.name) for target in targets_for(settings, role)]
+
+
+def chosen(settings, **flags):
+    return settings.model_copy(update={"models": settings.models.choose(**flags)})
+
+
+def test_the_most_specific_assignment_wins(settings):
+    settings = with_models(settings, **HYBRID)
+    assert served(settings, "security") == [("ollama", "small"), ("groq", "large")]
+    assert served(settings, "naming") == [("ollama", "small")]
+    assert served(settings, "critic") == [("groq", "general")]
+    assert served(settings, "judge") == [("anthropic", "wise")]
+
+
+def test_flags_outrank_the_configuration(settings):
+    settings = with_models(settings, **HYBRID)
+    one = chosen(settings, model="home", coder="strong")
+    assert served(one, "security") == served(one, "judge") == [("ollama", "small")]
+    assert served(one, "coder") == [("groq", "strong")]
+    readers = chosen(settings, reviewer="a, b")
+    assert served(readers, "security") == [("groq", "a"), ("groq", "b")]
+    assert served(readers, "judge") == [("anthropic", "wise")]
+
+
+@pytest.mark.parametrize("provider", [None, "openai-compat"])
+def test_another_provider_inherits_no_address_or_key(settings, provider):
+    own = {"model": "m", "base_url": "http://gateway.test/v1", "api_key_env": "GATEWAY_KEY"}
+    settings = chosen(with_models(settings, provider=provider, **own), provider="groq", model="n")
+    [target] = targets_for(settings, "logic")
+    assert (target.base_url, target.key_names[0]) == (PROVIDERS["groq"].base_url, "GROQ_API_KEY")
+
+
+@pytest.mark.parametrize("name", ["mistral:7b", "openai/gpt-oss-20b", "coder@q4_k_m"])
+def test_a_models_name_never_switches_the_provider_by_accident(settings, name):
+    assert served(with_models(settings, provider="ollama", model=name), "logic") == [
+        ("ollama", name)
+    ]
+
+
+def test_a_key_or_a_catalog_is_no_choice(settings):
+    settings = with_environment(with_models(settings, catalog=HYBRID["catalog"]), GROQ_API_KEY="k")
+    assert (settings.models.named, served(settings, "logic")) == (False, [])
+    assert "--provider groq --model" in unused_key_hint(settings)
+    picked = settings.model_copy(update={"models": settings.models.pick("home")})
+    assert (served(picked, "coder"), unused_key_hint(picked)) == ([("ollama", "small")], None)
+
+
+def test_only_configured_names_can_be_picked():
+    assert ModelSettings(**HYBRID).choices == ["default", "home"]
+    with pytest.raises(UsageError, match="Known: default, home"):
+        ModelSettings(**HYBRID).pick("large@openai")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"model": "m"}, "has no provider"),
+        ({"provider": "groq"}, "Name a model"),
+        ({"provider": "Antropic", "model": "m"}, "Did you mean anthropic"),
+        ({"provider": "groq", "model": "m"}, "set GROQ_API_KEY"),
+        ({"provider": "openai-compat", "model": "m"}, "needs a base URL"),
+        ({"model": "m", "base_url": "localhost:1/v1"}, "needs a base URL"),
+        ({"model": "m", "base_url": "http://host:port/v1"}, "needs a base URL"),
+    ],
+)
+def test_a_wrong_setting_says_how_to_mend_it(settings, fields, message):
+    with pytest.raises(UsageError, match=message):
+        targets_for(with_models(settings, **fields), "logic")[0].require_key()
+
+
+@pytest.mark.parametrize(
+    ("fields", "timeout", "concurrency"),
+    [
+        ({"provider": "groq"}, 600, 16),
+        ({"provider": "ollama"}, None, 2),
+        ({"base_url": "http://192.168.1.9:8000/v1"}, None, 16),
+        ({"base_url": "https://models.example.com/v1"}, 600, 16),
+    ],
+)
+def test_local_models_are_not_timed_out(settings, fields, timeout, concurrency):
+    [target] = targets_for(with_models(settings, model="m", **fields), "logic")
+    assert (target.timeout, target.concurrency) == (timeout, concurrency)
+
+
+PLUGIN = """
+from steelyard.providers.known import Provider
+from steelyard.providers.messages import Completion
+
+PROVIDER = Provider(backend="echo_provider:Echo", needs_url=False)
+
+class Echo:
+    def __init__(self, target):
+        self.name = target.name
+
+    async def complete(self, request):
+        return Completion('{"findings": ["%s"]}' % self.name)
+
+    async def close(self):
+        pass
+"""
+
+
+def test_a_package_adds_a_provider_through_an_entry_point(settings, tmp_path, monkeypatch):
+    (tmp_path / "echo_provider.py").write_text(PLUGIN)
+    record = tmp_path / "echo_provider-1.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: echo-provider\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[steelyard.providers]\necho = echo_provider:PROVIDER")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert ask(with_models(settings, model="parrot@echo")) == ["parrot"]
