@@ -1,8 +1,10 @@
 """Syntax trees, indexed by kind of node so that many rules share one walk."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any, cast
 
 from tree_sitter import Language, Node, Parser
@@ -14,6 +16,14 @@ from steelyard.syntax.secrets import Secret, find_secrets
 # The languages that have rules, symbols and imports. Any other is read as text.
 SCRIPTS = ("javascript", "typescript", "tsx")
 PARSED_LANGUAGES = ("python", *SCRIPTS, "java", "go")
+_IDENTIFIERS = (
+    "identifier",
+    "type_identifier",
+    "package_identifier",
+    "shorthand_property_identifier",
+    "shorthand_property_identifier_pattern",
+)
+_start = attrgetter("start_byte")
 
 
 class ParsedFile:
@@ -45,7 +55,22 @@ class ParsedFile:
         """Every named node of these kinds, in source order."""
         by_kind = self._index[0]
         found = [node for kind in kinds for node in by_kind.get(kind, ())]
-        return sorted(found, key=lambda node: node.start_byte)
+        return sorted(found, key=_start)
+
+    def uses(self, name: bytes | None, within: Node) -> list[Node]:
+        """The identifiers of this name inside a node."""
+        same = self._identifiers.get(name, [])
+        first, last = (
+            bisect_left(same, offset, key=_start) for offset in (within.start_byte, within.end_byte)
+        )
+        return same[first:last]
+
+    @cached_property
+    def _identifiers(self) -> dict[bytes | None, list[Node]]:
+        by_name = defaultdict(list)
+        for node in self.nodes(*_IDENTIFIERS):
+            by_name[node.text].append(node)
+        return by_name
 
     @cached_property
     def _index(self) -> tuple[dict[str, list[Node]], int]:

@@ -9,7 +9,7 @@ from steelyard.domain.findings import RaisedFinding
 from steelyard.domain.panel import SPECIALISTS, Contribution, ReviewerReport
 from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.settings.rules import RuleSettings
-from steelyard.domain.sources import SkippedFile, Snapshot, Symbol
+from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile, Symbol
 from steelyard.reviewers.rules.cache import RuleCache, key_of
 from steelyard.reviewers.rules.conventions import weigh_conventions
 from steelyard.reviewers.rules.cores import examine_all
@@ -24,6 +24,7 @@ from steelyard.reviewers.rules.project.reexports import spare_reexports
 from steelyard.reviewers.rules.registry import ANALYSES, check_rule_names, rule_named
 from steelyard.reviewers.rules.ruff.linting import lint
 from steelyard.reviewers.rules.rule import HANDWRITTEN
+from steelyard.reviewers.rules.treatment import MINIFIED
 from steelyard.syntax.ruff_process import RuffError
 from steelyard.syntax.secrets import mask_secrets
 
@@ -72,10 +73,16 @@ def apply_rules(
             for path in sorted({finding.path for finding in raised})
         },
         skipped=[
-            SkippedFile(path=path, reason=why, missed=kinds[path] is PathKind.SOURCE)
+            SkippedFile(
+                path=path, reason=why, missed=_is_missed(snapshot.by_path[path], kinds[path], why)
+            )
             for path, why in skipped.items()
         ],
     )
+
+
+def _is_missed(file: SourceFile, kind: PathKind, reason: str) -> bool:
+    return file.named or (kind is PathKind.SOURCE and reason != MINIFIED)
 
 
 def _report(name: str, failures: Mapping[str, str], notes: Mapping[str, str]) -> ReviewerReport:

@@ -10,6 +10,7 @@ from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.sources import SourceFile
 from steelyard.reviewers.rules.project.imports import IMPORTS
 from steelyard.reviewers.rules.registry import ANALYSES, rules_for
+from steelyard.reviewers.rules.treatment import MINIFIED, is_minified
 from steelyard.syntax.parsing import ParsedFile, parse
 from steelyard.syntax.symbols import symbols_in
 
@@ -42,6 +43,8 @@ def empty_result(skipped: str | None = None) -> FileResult:
 
 def examine(task: Task) -> FileResult:
     parsed = parse(SourceFile(path=task.path, text=task.text, language=task.language))
+    if is_minified(parsed.file):
+        return empty_result(MINIFIED)
     if parsed.has_grammar and parsed.depth > DEEPEST_NESTING:
         return empty_result(f"nested more than {DEEPEST_NESTING} levels deep")
     allow_deep_recursion()
@@ -51,7 +54,11 @@ def examine(task: Task) -> FileResult:
     _apply_rules(task, parsed, result)
     for analysis in ANALYSES:
         specialist = analysis.rules[0].specialist
-        wanted = any(rule.specialist in task.specialists for rule in analysis.rules)
+        wanted = any(
+            rule.specialist in task.specialists and task.kind in rule.applies_to
+            for rule in analysis.rules
+        )
+        # Any file's imports can show that a name in another is used.
         if task.language in analysis.languages and (wanted or analysis is IMPORTS):
             with failure_noted(result["failures"], specialist, f"{analysis.name} on {task.path}"):
                 result["facts"][analysis.name] = marshal.dumps(analysis.gather(parsed))

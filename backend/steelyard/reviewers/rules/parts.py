@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from steelyard.syntax.parsing import ParsedFile, ancestors, field_text
+from steelyard.syntax.parsing import ParsedFile, ancestors, descendants, field_text
 from steelyard.syntax.symbols import FUNCTIONS
 
 COMMENTS = ("comment", "line_comment", "block_comment")
+CALLS = ("call", "call_expression", "method_invocation")
 
 
 def counting(*kinds: str) -> Callable[[ParsedFile], int]:
@@ -50,3 +51,18 @@ def public_definitions(parsed: ParsedFile) -> list[Node]:
         if node.type in {"function_definition", "class_definition"}
         and not field_text(node, "name").startswith("_")
     ]
+
+
+def callee_of(call: Node) -> str:
+    """What a call or a `new` names, as written: "os.Open", "Pattern.compile", "FileReader"."""
+    if call.type == "method_invocation":
+        return f"{field_text(call, 'object')[-100:]}.{field_text(call, 'name')}".lstrip(".")
+    return field_text(call, "function") or field_text(call, "type")
+
+
+def is_async(function: Node | None) -> bool:
+    return function is not None and any(child.type == "async" for child in function.children)
+
+
+def has_comment(node: Node) -> bool:
+    return any(inner.type in COMMENTS for inner in descendants(node))

@@ -2,22 +2,18 @@
 
 import re
 from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
 
 from steelyard.domain.errors import UsageError
 from steelyard.domain.path_kinds import PathKind
+from steelyard.reviewers.rules import security
 from steelyard.reviewers.rules.project import imports, unused
 from steelyard.reviewers.rules.quality import QUALITY_RULES
 from steelyard.reviewers.rules.ruff import bugs, nits
 from steelyard.reviewers.rules.rule import ANY_LANGUAGE, Rule
 
-_SECURITY = "steelyard.reviewers.rules.security"
-security = import_module(_SECURITY) if find_spec(_SECURITY) else None
-
-ANALYSES = (*getattr(security, "ANALYSES", ()), imports.IMPORTS, unused.UNUSED)
+ANALYSES = (*security.ANALYSES, imports.IMPORTS, unused.UNUSED)
 RULES: tuple[Rule, ...] = (
-    *getattr(security, "RULES", ()),
+    *security.RULES,
     *QUALITY_RULES,
     *bugs.RULES,
     *nits.RULES,

@@ -1,11 +1,25 @@
 """The rules that read one file's tree or text, other than security's."""
 
-from steelyard.reviewers.rules.quality import names, secrets
+from steelyard.reviewers.rules.quality import (
+    concurrency,
+    conditions,
+    dead_code,
+    errors,
+    form,
+    names,
+    repetition,
+    resources,
+    secrets,
+    unused_imports,
+)
 from steelyard.reviewers.rules.rule import Rule
+
+_BUGS = (secrets, errors, resources, conditions, concurrency)
+_NITS = (repetition, dead_code, unused_imports, names, form)
 
 QUALITY_RULES = tuple(
     value
-    for module in (secrets, names)
+    for module in (*_BUGS, *_NITS)
     for value in vars(module).values()
     if isinstance(value, Rule)
 )
