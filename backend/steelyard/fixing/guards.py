@@ -35,7 +35,7 @@ _TEST = re.compile(
 )
 _SWITCH = re.compile(
     r"(?i:skip|xfail|expectedFailure)|\.(only|todo)\b|\bx(it|describe|test)\(|@(Disabled|Ignore)"
-    r"|#\[ignore|collect_ignore|deselect|passWithNoTests|\|\|\s*true|\bexit\b|go:build|__test__"
+    r"|^\s*return;?\s*$|#\[ignore|collect_ignore|deselect|passWithNoTests|\|\|\s*true|\bexit\b|go:build|__test__"
 )
 _RUNNER_FILE = re.compile(
     r"(^|/)(pytest\.ini|tox\.ini|setup\.cfg|pyproject\.toml|noxfile\.py|package\.json|Makefile"

@@ -77,7 +77,9 @@ class Mender:
             else:
                 # Two edits of one line would collide, so the second is not asked for yet.
                 for_model.setdefault((task.path, task.span[0]), task)
-        asked = list(for_model.values())
+        # With no model to turn to, a rule may yet have a fix once its neighbours' fixes are in.
+        busy = set() if self.coder.model else {task.path for task in proposals}
+        asked = [task for task in for_model.values() if task.path not in busy]
         width = self.coder.model.concurrency if self.coder.model else 1
         answers = self.tracker.in_parallel(lambda t: self.coder.ask(t, texts[t.path]), asked, width)
         proposals |= dict(zip(asked, answers, strict=True))

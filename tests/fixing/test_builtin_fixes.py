@@ -1,0 +1,179 @@
+"""Runs with no model."""
+
+import shutil
+
+import pytest
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.fix_runs import Fate, Proof
+from steelyard.learning.activity import activity
+from steelyard.learning.catch_up import pending_verdicts
+from steelyard.learning.verdicts import accepted_ids
+from steelyard.review.pipeline import run_review
+from tests.fixing.project import fates
+from tests.support.snapshots import paste
+
+UNUSED = "import os\n\nprint('caf\xe9')\n"
+
+
+def test_a_run_gives_a_patch_and_leaves_the_tree_alone(project):
+    project.review({"app.py": UNUSED})
+    project.accept("F401")
+    before = project.contents()
+    run = project.fix("python app.py")
+    assert project.contents() == before
+    assert (run.status, fates(run), run.score) == ("complete", [Fate.FIXED], 10)
+    assert (run.tests.status, run.tests.runs) == (Proof.PASSED, 2)
+    assert not list((project.settings.folders.cache / "scratch").iterdir())
+    assert pending_verdicts(project.store) == 0
+    assert activity(project.store).items[0].entry.kind == "fix"
+    project.git_apply(run)
+    assert project.read("app.py") == UNUSED.removeprefix("import os\n")
+
+
+SAVED = {
+    "crlf.py": UNUSED.replace("\n", "\r\n").encode(),
+    "mixed.py": b"x = 1\r\nimport os\nprint(x)\r\nprint(2)\n",
+    "bom.py": UNUSED.encode("utf-8-sig"),
+    "latin.py": f"# coding: latin-1\n{UNUSED}".encode("latin-1"),
+    "open end.py": b"import os\nprint(1)",
+    "-odd\t[é].py": b"\x0c\nimport os\nprint(1)\n",
+}
+
+
+@pytest.mark.parametrize("way", ["git_apply", "apply"])
+def test_files_stay_saved_as_they_were(project, way):
+    project.review(SAVED)
+    (project.root / "crlf.py").chmod(0o755)
+    project.accept("F401")
+    getattr(project, way)(project.fix())
+    for path, saved in SAVED.items():
+        expected = saved.replace(b"import os\r\n", b"").replace(b"import os\n", b"")
+        assert (project.root / path).read_bytes() == expected
+    assert (project.root / "crlf.py").stat().st_mode & 0o777 == 0o755
+
+
+def test_findings_on_one_line_and_on_neighbouring_lines_all_land(project):
+    code = "import os, sys, re\nimport json\nimport csv\nprint(f'a', f'b', f'c')\nprint(f'd', re)\n"
+    project.review({"app.py": code})
+    accepted = project.accept("F401", "F541")
+    run = project.fix()
+    assert fates(run) == [Fate.FIXED] * len(accepted) == [Fate.FIXED] * 8
+    project.git_apply(run)
+    assert project.read("app.py") == "import re\nprint('a', 'b', 'c')\nprint('d', re)\n"
+
+
+def test_what_shares_a_line_with_a_fix_is_left_unless_accepted(project):
+    project.review({"app.py": "import os, sys\nprint(f'a', f'b', f'c')\n"})
+    project.decide(lambda f: "`os`" in f.message or (f.rule == "F541" and f.column != 13))
+    project.apply(project.fix())
+    assert project.read("app.py") == "import sys\nprint('a', f'b', 'c')\n"
+
+
+def test_fixes_that_clash_only_together_land_one_on_top_of_the_other(project):
+    project.review({"app.py": "def f():\n    import os\n    import sys\n"})
+    project.accept("F401")
+    project.apply(project.fix())
+    assert project.read("app.py") == "def f():\n    pass\n"
+
+
+def test_a_finding_is_followed_when_its_code_moves(project):
+    first, second = (f"def {name}():\n    print(f'x')\n" for name in "ab")
+    project.review({"app.py": first + second})
+    project.decide(lambda finding: (finding.rule, finding.symbol) == ("F541", "a"))
+    project.write({"app.py": "# New\n" + second + first})
+    project.apply(project.fix())
+    assert project.read("app.py") == "# New\n" + second + first.replace("f'", "'")
+
+
+@pytest.mark.parametrize(
+    "now", ["import os\nprint(os)\nprint(1)\n", "print(1)\n", "import sys\nprint(1)\n", None]
+)
+def test_a_finding_that_has_gone_changes_nothing(project, now):
+    project.review({"app.py": "import os\nprint(1)\n"})
+    project.accept("F401")
+    project.write({"app.py": now}) if now else (project.root / "app.py").unlink()
+    run = project.fix()
+    assert (fates(run), run.files, run.unfixed) == ([Fate.GONE], [], [])
+
+
+def test_the_twin_of_a_mended_line_is_not_taken_for_it(project):
+    project.review({"app.py": "print(f'x')\nprint(0)\nprint(f'x')\n"})
+    project.decide(lambda finding: finding.line == 1)
+    project.write({"app.py": "print(0)\nprint(f'x')\n"})
+    assert fates(project.fix()) == [Fate.GONE]
+
+
+def test_a_file_that_became_a_link_is_not_followed(project, tmp_path):
+    project.review({"app.py": UNUSED})
+    project.accept("F401")
+    shutil.move(project.root / "app.py", tmp_path / "outside.py")
+    (project.root / "app.py").symlink_to(tmp_path / "outside.py")
+    run = project.fix()
+    assert (fates(run), run.files) == ([Fate.NO_EDIT], [])
+
+
+def test_anyones_reject_blocks_a_fix(project):
+    project.review({"app.py": UNUSED})
+    project.accept("F401")
+    project.decide(accepted=False, person="another")
+    assert project.fix().outcomes == project.fix(auto=True).outcomes == []
+
+
+def test_a_finding_with_no_fix_needs_a_model(project):
+    project.write({"app.py": "print(1)\n"})
+    project.claim(("app.py", 1))
+    assert fates(project.fix()) == [Fate.NEEDS_MODEL]
+
+
+def test_pasted_code_is_fixed_and_never_run(project, tmp_path):
+    project.last_review = run_review(project.store, project.settings, paste(UNUSED))
+    project.accept("F401")
+    run = project.fix(f"touch {tmp_path}/ran")
+    assert (fates(run), run.tests.status) == ([Fate.FIXED], Proof.NOT_TESTED)
+    assert b"-import os\n" in project.patch(run)
+    assert not (tmp_path / "ran").exists()
+    with pytest.raises(UsageError, match="no tree"):
+        project.apply(run)
+
+
+def test_a_formatter_touches_only_the_fixed_lines(project):
+    project.review({"app.py": "a  =  'one'\nprint( f'two' )\nb  =  'three'\n"})
+    project.accept("F541")
+    project.configure(formatter="ruff format --stdin-filename {path}")
+    project.apply(project.fix())
+    assert project.read("app.py") == "a  =  'one'\nprint(\"two\")\nb  =  'three'\n"
+
+
+CHAIN = "import os\n\n\ndef _answer():\n    return 1\n    print(os)\n"
+
+
+def test_auto_goes_on_until_nothing_new_appears_and_gives_no_verdict(project):
+    review = project.review({"app.py": CHAIN})
+    run = project.fix(auto=True)
+    assert [(outcome.round, outcome.fate) for outcome in run.outcomes] == [
+        (1, "fixed"),
+        (2, "fixed"),
+    ]
+    assert (run.rounds, accepted_ids(project.store, review.repo)) == (2, [])
+    assert activity(project.store).items == []
+    project.git_apply(run)
+    assert project.read("app.py").strip() == "def _answer():\n    return 1"
+
+
+def test_auto_keeps_to_its_limits(project):
+    project.review({"app.py": CHAIN})
+    project.configure(max_rounds=1)
+    assert len(project.fix(auto=True).outcomes) == 1
+    project.configure(auto_score=0.99)
+    assert project.fix(auto=True).outcomes == []
+    project.configure(auto_score=0, auto_severity=project.settings.fix.auto_severity.CRITICAL)
+    assert project.fix(auto=True).outcomes == []
+
+
+def test_auto_leaves_a_rejected_finding_whose_line_another_fix_changed(project):
+    project.review({"app.py": "import os, sys\nprint(1)\n"})
+    project.decide(lambda finding: "`sys`" in finding.message, accepted=False)
+    project.configure(auto_score=0)
+    project.apply(project.fix(auto=True))
+    assert project.read("app.py") == "import sys\nprint(1)\n"

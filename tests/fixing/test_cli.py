@@ -1,0 +1,77 @@
+import json
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+
+from tests.standins.model_server import ModelServer, Reply
+
+CODE = "import os\nprint(1)\n"
+
+
+@pytest.fixture
+def tidy(project):
+    project.review({"app.py": CODE})
+    project.accept("F401")
+    return project
+
+
+def test_fix_apply_and_revert(tidy, cli):
+    def steelyard(*arguments):
+        done = cli(*arguments, cwd=tidy.root)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    fixed = steelyard("fix", "--test-cmd", "python -c 'import app'")
+    assert fixed.stdout.startswith("diff --git a/app.py b/app.py\n")
+    assert fixed.stdout.endswith("-import os\n print(1)\n")
+    assert "Fixed 1 of 1 finding." in fixed.stderr
+    assert tidy.read("app.py") == CODE
+    steelyard("apply")
+    assert tidy.read("app.py") == "print(1)\n"
+    assert json.loads(steelyard("fixes", "--format", "json").stdout)["applied"] == "applied"
+    again = steelyard("fix")
+    assert (again.stdout, "Nothing to fix" in again.stderr) == ("", True)
+    steelyard("revert")
+    assert tidy.read("app.py") == CODE
+
+
+def test_a_fix_that_fails_exits_with_1_and_writes_nothing(tidy, cli):
+    done = cli("fix", tidy.last_review.id, "--apply", "--test-cmd", "grep os app.py")
+    assert (done.returncode, done.stdout, tidy.read("app.py")) == (1, "", CODE)
+    assert "failed tests" in done.stderr
+
+
+def test_a_refused_key_exits_with_3_and_writes_nothing(tidy, cli):
+    with ModelServer(lambda _: Reply(status=401)) as server:
+        done = cli("fix", "--apply", cwd=tidy.root, env=server.env)
+    assert (done.returncode, tidy.read("app.py")) == (3, CODE)
+
+
+@pytest.mark.parametrize("arguments", [["unknown"], ["--no-tests", "--test-cmd", "x"], ["--apply"]])
+def test_wrong_usage_exits_with_2(tidy, cli, arguments):
+    tidy.write({"test_app.py": ""})
+    done = cli("fix", *arguments, cwd=tidy.root)
+    assert (done.returncode, done.stdout, tidy.read("app.py")) == (2, "", CODE)
+
+
+def test_auto_needs_no_review_and_no_git(project, cli):
+    shutil.rmtree(project.root / ".git")
+    project.write({"app.py": CODE})
+    done = cli("fix", "--auto", "--apply", cwd=project.root)
+    assert (done.returncode, project.read("app.py")) == (0, "print(1)\n")
+    assert "not tested" in done.stderr.lower()
+
+
+def test_a_terminal_is_asked_once_to_approve_the_tests(tidy, cli, cli_env):
+    tidy.write({"test_app.py": "import app\ndef test_a(): pass\n"})
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\n")
+    streams = {"stdin": theirs, "stderr": theirs, "stdout": subprocess.DEVNULL}
+    subprocess.run(["steelyard", "fix"], cwd=tidy.root, env=cli_env, check=True, **streams)
+    os.close(theirs)
+    assert b"python3 -m pytest" in os.read(ours, 10_000)
+    os.close(ours)
+    assert "1 test passes" in cli("fix", cwd=tidy.root).stderr

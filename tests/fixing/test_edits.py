@@ -1,0 +1,97 @@
+from types import SimpleNamespace
+
+import pytest
+
+from steelyard.fixing.blocks import apply_blocks
+from steelyard.fixing.guards import check_edit
+from steelyard.fixing.tasks import BadEditError, Edit
+from steelyard.syntax.languages import detect_language
+from tests.standins.scripted_coder import block
+
+CODE = "def f(x):\n    if x:\n        return 1\n    return 2\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        block("        return 1", "        return 3"),
+        block("return 1", "return 3"),
+        block("if x:\n    return 1", "if x:\n    return 3"),
+        block("\tif x:\n\t\treturn 1  ", "\tif x:\n\t\treturn 3"),
+        f"Here:\n```python\n{block('return 1', 'return 3')}```\n".replace("\n", "\r\n"),
+        block("return 1", "return 3") * 2,
+    ],
+)
+def test_a_block_matches_whatever_its_indentation(reply):
+    assert apply_blocks(CODE, reply) == CODE.replace("1", "3")
+
+
+def test_new_lines_are_indented_as_the_file_is():
+    after = apply_blocks(CODE, block("return 2", "if x is None:\n    return 0\nreturn 2"))
+    assert after.endswith("    if x is None:\n        return 0\n    return 2\n")
+
+
+def test_code_may_hold_a_line_like_the_divider():
+    reply = block("Heading\n=======\nold", "Heading\nnew")
+    assert apply_blocks("Heading\n=======\nold\n", reply) == "Heading\nnew\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "complaint"),
+    [
+        (block("a = 1", "a = 2"), "lines 1, 3"),
+        (block("total = 3", "x"), "nearest lines are:\ntotal = 2"),
+        (block("", "x"), "needs lines"),
+        (block("total = 2", "x") + "<<<<<<< SEARCH\na\n=======\n", "no complete"),
+        ("a = 2\n# rest unchanged", "no complete"),
+    ],
+)
+def test_a_block_must_match_once(reply, complaint):
+    with pytest.raises(BadEditError, match=complaint):
+        apply_blocks("a = 1\ntotal = 2\na = 1\n", reply)
+
+
+TEST = "import os\n\ndef test_a():\n    x = f()\n    assert x == 1\n"
+DOCTEST = 'def f():\n    """\n    >>> f()\n    1\n    """\n    return 2\n'
+RUST = "fn f() {}\n#[cfg(test)]\nmod t { fn a() { assert!(x); } }\n"
+
+
+def check(path, before, old, new, coder="model"):
+    edit = Edit(SimpleNamespace(path=path), before, before.replace(old, new), coder)
+    check_edit(edit, detect_language(path, before))
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "old", "new", "complaint"),
+    [
+        ("a.py", CODE, "        return 1\n", "", "syntax"),
+        ("a.py", CODE, "    return 2", "      return 2", "syntax"),
+        ("a.js", "f(1);\n", ")", "", "syntax"),
+        ("a.js", "f(;\ng();\nh(1);\n", "1)", "1", "syntax"),
+        ("a.py", CODE, "    return 2", "    # ... rest unchanged", "placeholder"),
+        ("a.py", CODE, "    return 2", "    # The rest of the function stays", "placeholder"),
+        ("a.js", "f();\ng();\n", "g();", "// existing code here", "placeholder"),
+        ("a.py", CODE, "return 2", "return 2  # noqa", "silences"),
+        ("a.py", CODE, "return 2", "return 2  # steelyard: ignore[x]", "silences"),
+        ("a.py", CODE, "x", "x", "nothing"),
+        ("test_a.py", TEST, "x == 1", "x", "weakens"),
+        ("test_a.py", TEST, "    assert x == 1\n", "", "weakens"),
+        ("test_a.py", TEST, "def test_a", "def a", "weakens"),
+        ("test_a.py", TEST, "def test_a", "@pytest.mark.skip\ndef test_a", "weakens"),
+        ("test_a.py", TEST, "    x = f()", "    return\n    x = f()", "weakens"),
+        ("a.test.js", "it('a', f);\n", "it(", "it.skip(", "weakens"),
+        ("package.json", '{"test": "jest"}\n', "jest", "jest || true", "weakens"),
+        ("a.py", DOCTEST, "    1\n", "    2\n", "weakens"),
+        ("a.rs", RUST, "assert!(x); ", "", "weakens"),
+    ],
+)
+def test_an_edit_is_refused(path, before, old, new, complaint):
+    with pytest.raises(BadEditError, match=complaint):
+        check(path, before, old, new)
+
+
+def test_a_test_may_be_tidied_but_only_a_rule_may_reword_its_checks():
+    check("test_a.py", TEST, "import os\n", "")
+    check("test_a.py", TEST, "x == 1", "1 == x", coder="rule")
+    with pytest.raises(BadEditError):
+        check("test_a.py", TEST, "x == 1", "1 == x")
