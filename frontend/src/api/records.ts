@@ -4,8 +4,7 @@ type Schemas = components["schemas"];
 
 export type Acceptance = Schemas["Acceptance"];
 export type Activity = Schemas["Activity"];
-export type Choices = Schemas["Choices"];
-export type Control = Schemas["Control-Input"];
+export type Control = Schemas["Control"];
 export type Dashboard = Schemas["Dashboard"];
 export type DebateTurn = Schemas["DebateTurn"];
 export type FileComparison = Schemas["FileComparison"];
@@ -20,9 +19,9 @@ export type ReviewHeader = Schemas["ReviewHeader"];
 export type ReviewerProgress = Schemas["ReviewerProgress"];
 export type ReviewRequest = Schemas["ReviewRequest"];
 export type Severity = Schemas["Severity"];
-export type Source = ReviewRequest["source"];
+export type Source = Exclude<ReviewRequest["source"], { kind: "snapshot" }>;
 export type Role = NonNullable<Schemas["Session"]["role"]>;
 
-export type TrustEvent = Activity | Schemas["TrustRebuilt"] | Schemas["HealthEvent"];
+export type TrustEvent = Activity | Schemas["TrustRebuilt"] | Schemas["HealthChanged"];
 export type ReviewEvent = ReviewerProgress | DebateTurn | Schemas["ReviewUpdated"];
 export type FixEvent = FixProgress | Schemas["FateChanged"] | Schemas["FixRunUpdated"];

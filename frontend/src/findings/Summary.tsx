@@ -33,9 +33,12 @@ function Counts({ review, severities, onFilter }: Props) {
           data-severity={severity}
           data-tone="accent"
           aria-pressed={chosen}
+          aria-label={`${count} ${severity}`}
+          title={`Show only ${severity} findings`}
           onClick={toggle}
         >
-          <span className="severity number">{whole(count)}</span> {severity}
+          <span className="severity number">{whole(count)}</span>{" "}
+          <span className="count-name">{severity}</span>
         </button>
       )
     );

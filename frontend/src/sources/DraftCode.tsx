@@ -7,6 +7,7 @@ import { counted } from "../ui/format";
 import { CodePane } from "../workbench/CodePane";
 import { changeDraft, type Draft, NEW, readDraft, textIn, withText } from "./drafts";
 import { FolderBrowser } from "./FolderBrowser";
+import { LeftOut } from "./LeftOut";
 
 interface Props {
   draft: Draft;
@@ -19,19 +20,6 @@ function onStrayPaste({ target, clipboardData }: ClipboardEvent) {
   if (kind !== "paste" || code || (target instanceof Element && target.closest("input, .editor")))
     return;
   changeDraft(NEW, { code: clipboardData?.getData("text").replaceAll("\r\n", "\n") });
-}
-
-function LeftOut({ reasons }: { reasons: readonly string[] }) {
-  return (
-    <details className="left-out faint small">
-      <summary>{counted(reasons.length, "file")} left out</summary>
-      <ul className="sentences">
-        {reasons.map((reason) => (
-          <li key={reason}>{reason}</li>
-        ))}
-      </ul>
-    </details>
-  );
 }
 
 /** The left side of the first screen: the code, or the way to it. */
@@ -88,7 +76,7 @@ export function DraftCode({ draft, onDraft }: Props) {
       open={open}
       onOpen={setChosen}
       remark={counted(paths.length, "file")}
-      footer={open && leftOut.length > 0 && <LeftOut reasons={leftOut} />}
+      footer={open && <LeftOut reasons={leftOut} />}
     >
       {body()}
     </CodePane>

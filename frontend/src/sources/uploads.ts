@@ -54,6 +54,15 @@ export function relativePaths(paths: readonly string[]): string[] {
   return paths.map((path) => path.slice(cut));
 }
 
+// Unlike File.text, a FileReader heeds a byte order mark.
+const textOf = (file: File) =>
+  new Promise<string>((resolve, reject) => {
+    const reader = new FileReader();
+    reader.addEventListener("load", () => resolve(reader.result as string));
+    reader.addEventListener("error", () => reject(new Error(`${file.name} cannot be read.`)));
+    reader.readAsText(file);
+  });
+
 export async function readUpload(
   chosen: readonly Chosen[],
 ): Promise<Pick<Draft, "files" | "leftOut">> {
@@ -65,9 +74,9 @@ export async function readUpload(
   const leftOut = [];
   for (const [index, { file }] of wanted.entries()) {
     const path = paths[index] ?? file.name;
-    const content = file.size > LARGEST_FILE ? null : await file.text();
+    const content = file.size > LARGEST_FILE ? null : await textOf(file);
     if (content === null) leftOut.push(`${path} is larger than ${whole(LARGEST_FILE / 1e6)} MB`);
-    else if (content.includes("\0")) leftOut.push(`${path} is not UTF-8 text`);
+    else if (content.includes("\0")) leftOut.push(`${path} is not text`);
     else files.push({ path, content: content.replaceAll("\r\n", "\n") });
   }
   if (files.length === 0)

@@ -19,12 +19,12 @@ export function ScoreBadge({ review: { status, score, grade } }: { review: Revie
       </span>
     );
   return (
-    <span
-      className="badge score"
-      data-tone={grade ? TONES[grade] : "plain"}
-      title="Score out of 100"
-    >
-      <strong className="number">{score}</strong> {grade ?? "No score"}
+    <span className="badge score" data-tone={grade ? TONES[grade] : "plain"}>
+      <span className="number">
+        <strong>{score}</strong>
+        {score !== null && "/100"}
+      </span>{" "}
+      {grade ?? "No score"}
     </span>
   );
 }

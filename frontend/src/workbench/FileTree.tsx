@@ -99,6 +99,7 @@ export function FileTree({ paths, marks, open, onOpen }: Props) {
                 ? ChevronDown
                 : ChevronRight;
           return (
+            // oxlint-disable-next-line jsx-a11y/click-events-have-key-events, jsx-a11y/interactive-supports-focus -- the tree holds the focus and takes the keys
             <div
               key={path}
               id={`${id}-${index}`}

@@ -5,6 +5,7 @@ import { Editor, type LineNow } from "../editor/Editor";
 import { bySeverity } from "../findings/severities";
 import type { useSelection } from "../findings/useSelection";
 import { type Draft, isEditable, textIn, withText } from "../sources/drafts";
+import { LeftOut } from "../sources/LeftOut";
 import { Empty } from "../ui/Empty";
 import { Loaded } from "../ui/Loaded";
 import { Loading } from "../ui/Spinner";
@@ -99,7 +100,12 @@ export function ReviewedCode({ review, listed, selecting, draft, onDraft, onMove
         })
       }
       remark={edited ? "Edited since the review" : !isEditable(draft) && "Read-only"}
-      footer={<PanelDrawer review={review} onReveal={setReveal} />}
+      footer={
+        <>
+          {draft.kind === "files" && <LeftOut reasons={draft.leftOut} />}
+          <PanelDrawer review={review} onReveal={setReveal} />
+        </>
+      }
     >
       {body()}
     </CodePane>
