@@ -64,7 +64,7 @@ class Posting:
         findings = self._review.findings
         fresh = not_yet_posted(findings, self._posted_findings(), self._snapshot.renames)
         self._commented = {found.id for found in findings} - {found.id for found in fresh}
-        # The best count towards the limit even if they are there already, or each run would add more.
+        # Those that are there already count towards the limit, or each run would add more.
         best = [found for found in findings if found.id in self._anchors][:most]
         self._send(
             [

@@ -26,10 +26,11 @@ def write_summary(
     commented: Collection[str],
     outside: Collection[str],
 ) -> str:
-    """`commented` and `outside` hold the ids of findings with a comment, and with no place for one."""
+    """`commented` has the ids of findings with a comment, `outside` of those with no place."""
     rest = [found for found in review.shown if found.id not in commented]
     folded = [f for f in review.findings if f.folded and f.group in (None, f.id)]
     skipped = [file for file in review.files if file.status == "skipped"]
+    commit = code_span((review.commit or "")[:12])
     blocks = [
         SUMMARY_MARKER,
         "## Steelyard review",
@@ -52,7 +53,7 @@ def write_summary(
             f"Skipped ({len(skipped):,})",
             (f"{code_span(file.path)}: {_prose(file.reason or '')}" for file in skipped),
         ),
-        f"<sub>Commit {code_span((review.commit or '')[:12])} · review {code_span(review.id)}</sub>",
+        f"<sub>Commit {commit} · review {code_span(review.id)}</sub>",
     ]
     return "\n\n".join(filter(None, blocks))
 

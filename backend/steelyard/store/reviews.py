@@ -9,6 +9,7 @@ from steelyard.domain.findings import Finding
 from steelyard.domain.reviews import Review, ReviewHeader
 from steelyard.store.connection import Store
 from steelyard.store.events import events_key
+from steelyard.store.fix_runs import delete_runs_of
 from steelyard.store.snapshots import delete_snapshot
 
 _HEADER_FIELDS = set(ReviewHeader.model_fields)
@@ -80,7 +81,7 @@ def list_reviews(
 
 
 def delete_review(store: Store, review_id: str) -> None:
-    """Forgets a review and its source. Its verdicts stay, and so does what they taught."""
+    """Forgets a review, its source and its fix runs. Its verdicts stay, with what they taught."""
     repo = load_header(store, review_id).repo
     with store.redis.pipeline() as transaction:
         transaction.delete(*(k(store, review_id) for k in (header_key, _details_key, findings_key)))
@@ -89,21 +90,32 @@ def delete_review(store: Store, review_id: str) -> None:
         transaction.zrem(_history_key(store, repo), review_id)
         transaction.execute()
     delete_snapshot(store, review_id)
+    delete_runs_of(store, review_id)
 
 
 def locate_findings(
     store: Store, finding_ids: Sequence[str], repo: str | None = None
 ) -> list[tuple[ReviewHeader, Finding]]:
-    """Each finding with the newest review that has it. One unknown id fails them all."""
+    """In the order of their ids. One unknown id fails them all."""
+    located = stored_findings(store, finding_ids, repo)
+    if unknown := [key for key in finding_ids if key not in located]:
+        raise NotFoundError(
+            f"No stored review has a finding {', '.join(unknown)}. "
+            "`steelyard review` prints each finding's id."
+        )
+    return [located[key] for key in finding_ids]
+
+
+def stored_findings(
+    store: Store, finding_ids: Sequence[str], repo: str | None = None
+) -> dict[str, tuple[ReviewHeader, Finding]]:
+    """Each finding with the newest review that has it, if one still does."""
     located: dict[str, tuple[ReviewHeader, Finding]] = {}
     offset = 0
     while wanted := [key for key in finding_ids if key not in located]:
         headers = list_reviews(store, repo, _SEARCHED_AT_ONCE, offset)
         if not headers:
-            raise NotFoundError(
-                f"No stored review has a finding {', '.join(wanted)}. "
-                "`steelyard review` prints each finding's id."
-            )
+            break
         with store.redis.pipeline(transaction=False) as batch:
             for header in headers:
                 batch.hmget(findings_key(store, header.id), wanted)
@@ -113,7 +125,7 @@ def locate_findings(
                 if finding and key not in located:
                     located[key] = (header, Finding.model_validate_json(finding))
         offset += _SEARCHED_AT_ONCE
-    return [located[key] for key in finding_ids]
+    return located
 
 
 def _unknown(review_id: str) -> NotFoundError:
