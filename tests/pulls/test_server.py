@@ -30,8 +30,9 @@ def deliver(server, head, delivery, secret=SECRET, event="pull_request"):
         "repository": {"full_name": "acme/shop"},
     }
     body = json.dumps(payload).encode()
+    signature = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
     headers = {
-        "X-Hub-Signature-256": f"sha256={hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()}",
+        "X-Hub-Signature-256": f"sha256={signature}",
         "X-GitHub-Event": event,
         "X-GitHub-Delivery": delivery,
     }
