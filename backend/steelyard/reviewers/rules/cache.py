@@ -2,12 +2,8 @@
 
 import hashlib
 import marshal
-import os
 import sys
-import threading
-import time
 import zlib
-from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,50 +11,27 @@ from typing import Any
 
 import steelyard
 from steelyard.domain.settings import Settings
+from steelyard.store.disk_cache import DiskCache
 from steelyard.syntax.ruff_process import ruff_program
-
-_SWEEP_SECONDS = 3600
 
 
 def key_of(*parts: object) -> str:
     return hashlib.sha256(repr((_rules_version(), parts)).encode()).hexdigest()
 
 
-class RuleCache:
-    """A cache that cannot be read or written only makes a review slower."""
-
+class RuleCache(DiskCache):
     def __init__(self, settings: Settings) -> None:
-        self._folder = settings.folders.cache / "rules"
-        self._lifetime = settings.store.retention_seconds
-        self._oldest = time.time() - self._lifetime
+        super().__init__(settings, "rules")
 
     def get(self, key: str) -> Any:
-        path = self._folder / key
-        with suppress(OSError, zlib.error):
-            if path.stat().st_mtime >= self._oldest:
-                # The checksum in the compressed form catches a damaged entry.
-                return marshal.loads(zlib.decompress(path.read_bytes()))
-        return None
+        try:
+            return marshal.loads(zlib.decompress(self.read(key) or b""))
+        except zlib.error:
+            # Absent, or damaged: the compressed form carries a checksum.
+            return None
 
-    def put(self, key: str, value: object) -> None:
-        draft = self._folder / f"{key}.{os.getpid()}.{threading.get_ident()}"
-        with suppress(OSError):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(zlib.compress(marshal.dumps(value), 1))  # type: ignore[arg-type]
-            draft.replace(self._folder / key)
-
-    def sweep(self) -> None:
-        """Deletes what has expired, unless that was done lately."""
-        marker = self._folder / "swept"
-        due = time.time() - min(_SWEEP_SECONDS, self._lifetime)
-        with suppress(OSError):
-            if marker.exists() and marker.stat().st_mtime > due:
-                return
-            marker.touch()
-            for entry in self._folder.iterdir():
-                with suppress(FileNotFoundError):
-                    if entry.stat().st_mtime < self._oldest:
-                        entry.unlink()
+    def put(self, key: str, value: Any) -> None:
+        self.write(key, zlib.compress(marshal.dumps(value), 1))
 
 
 @cache

@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from steelyard.syntax.secrets.arguments import passed_secrets
 from steelyard.syntax.secrets.assignments import assigned_secrets
 from steelyard.syntax.secrets.formats import formatted_secrets
 from steelyard.syntax.secrets.secret import MASK, Secret
@@ -29,7 +30,9 @@ _LINE_CONTENT = re.compile(r"[\w/](?:.*[\w=/])?")
 def find_secrets(text: str) -> list[Secret]:
     """In order, and never overlapping. A known format wins over a guess from a name."""
     found: list[Secret] = []
-    for secret in sorted([*formatted_secrets(text), *assigned_secrets(text)]):
+    for secret in sorted(
+        [*formatted_secrets(text), *assigned_secrets(text), *passed_secrets(text)]
+    ):
         if found and secret.start < found[-1].end:
             earlier = found.pop()
             best = max(earlier, secret, key=lambda one: one.evidence)

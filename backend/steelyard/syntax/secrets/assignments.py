@@ -12,21 +12,24 @@ from steelyard.syntax.secrets.secret import (
     looks_random,
 )
 
+# Says which secret it is, where another last word would say that it is none: password_length.
+_QUALIFIER = r"(?:prod(?:uction)?|dev|test|staging|live|admin|default|value|base|hmac|jwt|old|new)"
 _NAME_END = re.compile(
-    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key(?:_base)?|credentials?|auth)_?\d?\b"
+    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|credentials?|auth)"
+    rf"(?:_?{_QUALIFIER})?_?\d?\b"
 )
 _NAME_START = re.compile(r"[\w.-]{0,60}\Z")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = re.compile(r"(password|passwd|passphrase|passcode|(^|_)(pass|pwd|pw)|secret)$")
 _CREDENTIAL = re.compile(
     r"(secret|api|access|private|signing|encryption|crypto|master|jwt|hmac|aes|auth|account"
-    r"|license|app)_?key(_base)?$"
+    r"|license|app)_?key$|secret_.*key$"
     r"|(api|auth|access|secret|refresh|bearer|bot|admin|github|slack|jwt|private)_?token$"
 )
 # Names of messages, switches and compiler passes.
 _ABOUT_A_SECRET = re.compile(
     r"(^|_)(invalid|wrong|bad|missing|forgot|reset|change|confirm|enter|show|hide|is|has|use|no"
-    r"|err|error|label|msg|field|param|prop|property|attr|header|env|type|first|second|render)_"
+    r"|hashed|err|error|label|msg|field|param|prop|property|attr|header|env|type|first|second|render)_"
 )
 _SECRET_WORD = re.compile(r"(?i)pass|pwd|secret|token|key|credential")
 _QUOTED = re.compile(
@@ -49,7 +52,11 @@ _CODE = re.compile(
     r".*[,;(\[{)\]}]|[A-Za-z_][\w.]*[(\[<].*|[A-Za-z_]\w*(\??\.[A-Za-z_]\w*)+|-?\d{1,3}"
     r"|str|int|bytes|bool|string|any|self|this|None|null|nil|[Tt]rue|[Ff]alse|\w*Str"
 )
-_NOT_A_VALUE = re.compile(r"(\.{0,2}/|~/|https?://|--?[a-z]|\^|\(\?).*|.*\.(pem|key|json|txt|html)")
+# What lies between two literals that are being joined.
+_IS_CODE = re.compile(r"""["']?\s*([+,)]\s|\+[\w.]+(\(.*\))?\s*\+)|["']\s*\+""")
+_NOT_A_VALUE = re.compile(
+    r"(\.{0,2}/|~/|https?://|--?[a-z]|\^|\(\?|[~>=v]*\d+\.\d+\.).*|.*\.(pem|key|json|txt|html)"
+)
 
 
 def assigned_secrets(text: str) -> Iterator[Secret]:
@@ -74,7 +81,7 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
 
 def _judge(name: str, before: str, found: re.Match[str]) -> Secret | None:
     value = found["value"]
-    words = "_".join(_WORDS.findall(name)).lower()
+    words = re.sub(rf"_{_QUALIFIER}$", "", "_".join(_WORDS.findall(name)).lower())
     telling = _PASSWORD.search(words) or _CREDENTIAL.search(words)
     if not (telling or looks_random(value)):
         return None
@@ -84,7 +91,9 @@ def _judge(name: str, before: str, found: re.Match[str]) -> Secret | None:
         evidence = _weigh_bare(before, found)
     if evidence is None:
         return None
-    generic_key = not telling and words.endswith("key") and not name.isupper()
+    # Most keys that look random only look something up.
+    declared = name.isupper() or (not before.strip() and found[0].startswith(" ="))
+    generic_key = not telling and words.endswith("key") and not declared
     if generic_key or "public" in words or not _is_plausible(words, value):
         evidence = Evidence.FAINT
     return Secret(*found.span("value"), f"value of `{name.strip('.-')}`", evidence)
@@ -93,7 +102,10 @@ def _judge(name: str, before: str, found: re.Match[str]) -> Secret | None:
 def _weigh_literal(words: str, before: str, found: re.Match[str]) -> Evidence | None:
     link, value = found["link"], found["value"]
     interpolated = "f" in found["prefix"].lower() or found["quote"] == "`"
-    if len(value) < 3 or (interpolated and "{" in value) or re.match(r"\s*[+,)]", value):
+    if len(value) < 3 or (interpolated and "{" in value) or _IS_CODE.match(value):
+        return None
+    closes_a_quote = found[0][0] in "\"'" and link.strip() in {"or", "||", "??"}
+    if closes_a_quote or before.endswith("typeof "):
         return None
     if link == "(" and not re.search(r"(^|_)(set|with)_", words):
         return None
@@ -113,7 +125,7 @@ def _weigh_bare(before: str, found: re.Match[str]) -> Evidence | None:
         is_code = _CODE.fullmatch(value) and not (assigned_in_shell and "(" not in value)
         return None if is_code else Evidence.UNQUOTED
     inline = _INLINE.match(found.string, found.start())
-    if inline and re.search(r"(\S;|[?&<]|-e |[\"'])$", before):
+    if inline and re.search(r"(=[^\s;]+;|[?&<]|-e |[\"'])$", before):
         return Evidence.NAMED
     return Evidence.FAINT if looks_random(value) and not _CODE.fullmatch(value) else None
 
@@ -125,13 +137,13 @@ def _is_plausible(words: str, value: str) -> bool:
         return True
     if _ABOUT_A_SECRET.search(words) or not value.isascii() or value != value.strip():
         return False
-    signs = words.endswith(("secret", "secret_key"))
-    if " " in value:
-        return signs and not value[0].isupper()
+    signs = "secret" in words
+    if " " in value or re.fullmatch(r"[A-Z][a-z]+[.:]", value):
+        return signs and not re.match(r"[A-Z][a-z]*\b", value)
     value_words = "_".join(_WORDS.findall(value)).lower()
     if re.fullmatch(r"[A-Za-z_.:-]+", value) and _SECRET_WORD.search(value):
         # PASSWORD = "db.password" names a setting, while SECRET_KEY = "secret" is one.
-        names_itself = value_words.endswith(words) or value.isupper() or "." in value
+        names_itself = value_words.endswith(words) or re.search(r"[A-Z]_[A-Z]|\.", value)
         return not names_itself and (signs or not words.endswith(("key", "token")))
     return True
 

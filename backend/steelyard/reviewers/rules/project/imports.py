@@ -33,6 +33,7 @@ broken_import = Rule(
     good=[
         py("try:\n    from .speedups import total\nexcept ImportError:\n    total = sum\n"),
         ts("import { total } from './prices.js';\n", beside={"prices.ts": "export let total;\n"}),
+        py("from shop import cart, tax\n", beside={"shop/cart.py": "", "shop/tax.py": ""}),
         js("const { total } = require('./dist/prices');\n"),
     ],
 )
@@ -72,7 +73,7 @@ def _conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFi
             targets, missing = resolver.resolve(file, imported)
             if not imported.guarded:
                 message = f"`{imported.module}` is not in this project" if missing else None
-                message = message or _missing_name(imported, targets, snapshot, resolver)
+                message = message or _missing_name(file, imported, snapshot, resolver)
                 if message:
                     yield broken_import.raise_at(
                         path, Match(imported.line, imported.end_line, message=message)
@@ -84,8 +85,9 @@ def _conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFi
 
 
 def _missing_name(
-    imported: Import, targets: tuple[str, ...], snapshot: Snapshot, resolver: Resolver
+    file: SourceFile, imported: Import, snapshot: Snapshot, resolver: Resolver
 ) -> str | None:
+    targets = resolver.resolve(file, imported._replace(names=())).paths if imported.names else ()
     module = snapshot.by_path.get(targets[0]) if targets else None
     if module is None:
         return None
@@ -96,7 +98,7 @@ def _missing_name(
         base = posixpath.join(posixpath.dirname(module.path), name)
         if package is not None and not resolver.absent(base).missing:
             continue
-        if base + ".py" not in targets and not may_export(module.text, module.language, name):
+        if not may_export(module.text, module.language, name):
             return f"`{name}` is not defined in {module.path}"
     return None
 
@@ -125,7 +127,10 @@ def _cycles(edges: Mapping[str, Mapping[str, tuple[str, Import]]]) -> Iterator[R
         message = f"Import cycle: {' → '.join(cycle)}"
         if more:
             message += f", tangled with {more} more"
-        yield import_cycle.raise_at(path, Match(imported.line, imported.end_line, message=message))
+        # Go refuses to compile a cycle.
+        severity = Severity.HIGH if path.endswith(".go") else None
+        match = Match(imported.line, imported.end_line, message=message, severity=severity)
+        yield import_cycle.raise_at(path, match)
 
 
 IMPORTS = ProjectAnalysis(

@@ -21,7 +21,7 @@ _MEANT_TO_BE_IGNORED = re.compile(r"\b(_\w*|ignored?|expected|unused|tolerated)\
 _GO_FALLIBLE = re.compile(
     r"os\.(Open|OpenFile|Create|ReadFile|WriteFile|Rename|Chdir)|ioutil\.(ReadFile|WriteFile)"
     r"|http\.(Get|Post|ListenAndServe(TLS)?)|(json|xml|yaml)\.Unmarshal|sql\.Open|net\.(Dial|Listen)"
-    r"|(\w+\.)?(db|DB|tx)\.(Query|Exec|Prepare|Begin|Commit)(Context)?|strconv\.Atoi"
+    r"|(\w+\.)?(db|DB|tx)\.(Query|Exec|Prepare|Begin|Commit)(Context)?"
     r"|json\.NewDecoder\(.*\)\.Decode"
 )
 

@@ -13,6 +13,13 @@ from steelyard.syntax.parsing import SCRIPTS, ParsedFile, field_text, line_of, t
 from steelyard.syntax.symbols import NAMED_FUNCTIONS, TYPES
 
 _LANGUAGES = (*SCRIPTS, "java", "go")
+# Flow, or a template that will become code.
+_OTHER_DIALECT = re.compile(rb"@flow|\{% |<%|\{\{ ?[\w.]+ ?\}\}")
+# Valid TypeScript that the grammar trips over: call signatures, variance, type re-exports.
+_BEYOND_THE_GRAMMAR = re.compile(
+    rb"(?m)^\s*<(\w+( extends|>\(|,| =)|$)|\b(in|out) [A-Z]\w* *(=|extends|,|>)|export type \*"
+    rb"|[<(:|] ?(typeof )?import\(|\baccessor \w"
+)
 
 
 @Rule(
@@ -24,18 +31,19 @@ _LANGUAGES = (*SCRIPTS, "java", "go")
     "some rules need a whole file.",
     languages=_LANGUAGES,
     bad=[js("function total( {\n"), go("func Total( {\n"), java("class App { int total = ; }\n")],
-    good=[js("const page = <p>{user?.name ?? 'guest'}</p>;\n")],
+    good=[js("const page = <p>{user?.name}</p>;\n"), ts("interface Box<out T = never> {}\n")],
 )
 def syntax_error(parsed: ParsedFile) -> Iterator[Match]:
     node = parsed.root
-    if not node.has_error or b"@flow" in parsed.source[:2000]:
+    if not node.has_error or _OTHER_DIALECT.search(parsed.source):
         return
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     line = min(line_of(node), len(parsed.file.lines))
-    newer = parsed.language in {"typescript", "tsx"}
-    doubt = "TypeScript gains syntax faster than its parser here does." if newer else None
-    yield Match(line, line, doubt=doubt)
+    if parsed.language not in {"typescript", "tsx"} or not _BEYOND_THE_GRAMMAR.search(
+        parsed.source
+    ):
+        yield Match(line, line)
 
 
 @Rule(

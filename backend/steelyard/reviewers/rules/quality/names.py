@@ -43,8 +43,10 @@ _MEANINGLESS = re.compile(r"(?i)[a-z]\d?|foo|baz|asdf|func\d+|(do_?)?(stuff|thin
 )
 def unclear_name(parsed: ParsedFile) -> Iterator[Match]:
     for name, node in definitions(parsed):
-        if not _MEANINGLESS.fullmatch(name) or (name in "xyz" and _is_member(node)):
+        if not _MEANINGLESS.fullmatch(name) or (name in "xyzwmrgb" and _is_member(node)):
             continue
+        if node.type == "type_spec" and len(name) == 1:
+            continue  # Go reads it with its package: testing.T
         in_literal = node.parent is not None and node.parent.type == "pair"
         if not (in_literal or enclosing_function(node)):
             line = line_of(node.child_by_field_name("name") or node)

@@ -1,6 +1,8 @@
 """Credentials written into a file."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from steelyard.domain.findings import Severity
 from steelyard.domain.path_kinds import PathKind, kind_of
@@ -12,7 +14,10 @@ from steelyard.syntax.secrets.formats import PRIVATE_KEY, WEB_TOKEN
 from steelyard.syntax.secrets.secret import Evidence, is_placeholder
 
 _SETTINGS_LANGUAGES = (None, "yaml", "ini", "properties", "toml", "bash", "dockerfile", "make")
-_PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc", ".po", ".pot")
+_PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc", ".po", ".pot", ".log")
+# How teams already tell secret scanners that a line is harmless.
+_ALLOWED = re.compile(r"pragma: allowlist secret|gitleaks:allow")
+_TEST_MATERIAL = re.compile(r"(?i)(?<!la)test\w*/|(^|/)test|localhost|dummy|fake")
 _REMEDY = (
     "Everyone who can read the code or its history has it. Revoke it, and read the new one from "
     "the environment or a secret store."
@@ -36,13 +41,19 @@ _SAMPLE_TOKEN = "ghp" + "_" + "Zx81Qw7e" * 4 + "k2Pd"
     good=[py("if key.startswith('-----BEGIN PRIVATE KEY-----'):\n    pass\n")],
 )
 def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
-    illustrates = kind_of(parsed.path) in {PathKind.TEST, PathKind.EXAMPLE} or _is_prose(parsed)
+    illustrates = (
+        kind_of(parsed.path) in {PathKind.TEST, PathKind.EXAMPLE}
+        or _is_prose(parsed)
+        or _TEST_MATERIAL.search(parsed.path)
+    )
     for secret in parsed.secrets:
         value = parsed.file.text[secret.start : secret.end]
         made_up = secret.label in {PRIVATE_KEY, WEB_TOKEN} or "_test_" in value
         if secret.evidence is not Evidence.FORMAT:
             continue
-        if not (illustrates and (made_up or is_placeholder(value))):
+        line = _line_at(parsed, secret)
+        sample = illustrates or re.search(r"(?i)^\W*example\b", line)
+        if not (sample and (made_up or is_placeholder(value))) and not _ALLOWED.search(line):
             severity = Severity.HIGH if secret.label == WEB_TOKEN else None
             yield _match(parsed, secret, f"Hard-coded {secret.label}", severity)
 
@@ -59,6 +70,7 @@ def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
         py("app.config['SECRET_KEY'] = os.getenv('SECRET_KEY', 'dev')\n"),
         js("connect('postgres://shop:hunter2@db/shop');\n"),
         java('class App { String apiKey = "b81c07f3a9d24e65"; }\n'),
+        py("token = jwt.encode({'user': 1}, 'hunter2', algorithm='HS256')\n"),
         go('var password = "hunter2"\n'),
         Example("yaml", "database:\n  password: swordfish\n"),
     ],
@@ -66,6 +78,7 @@ def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
         py("password = os.environ['DB_PASSWORD']\n"),
         py("PASSWORD_FIELD = 'password'\nerrors = {'password': 'This field is required.'}\n"),
         py("password = 'hunter2'\n", path="tests/test_login.py"),
+        py("""query = "WHERE password='" + password + "'"\n"""),
         Example("yaml", "password: ${DB_PASSWORD}\n"),
     ],
 )
@@ -73,12 +86,26 @@ def hardcoded_secret(parsed: ParsedFile) -> Iterator[Match]:
     if _is_prose(parsed):
         return
     in_settings = parsed.file.language in _SETTINGS_LANGUAGES
+    table: list[Match] = []
     for secret in parsed.secrets:
         believed = secret.evidence is Evidence.NAMED or (
             secret.evidence is Evidence.UNQUOTED and in_settings
         )
-        if believed and not _is_illustration(parsed, secret):
-            yield _match(parsed, secret, f"Hard-coded secret: the {secret.label}")
+        if not believed or _is_illustration(parsed, secret):
+            continue
+        if _ALLOWED.search(_line_at(parsed, secret)):
+            continue
+        match = _match(parsed, secret, f"Hard-coded secret: the {secret.label}")
+        if table and match.message == table[-1].message and match.line - table[-1].end_line <= 2:
+            # A table of accounts is one problem.
+            table[-1] = replace(table[-1], end_line=match.end_line)
+        else:
+            table.append(match)
+    yield from table
+
+
+def _line_at(parsed: ParsedFile, secret: Secret) -> str:
+    return parsed.file.lines[parsed.file.text.count("\n", 0, secret.start)]
 
 
 def _is_prose(parsed: ParsedFile) -> bool:
@@ -86,7 +113,10 @@ def _is_prose(parsed: ParsedFile) -> bool:
 
 
 def _is_illustration(parsed: ParsedFile, secret: Secret) -> bool:
-    """In a docstring or a documentation comment."""
+    """In a docstring, a comment or the prose of a page."""
+    if parsed.language == "html":
+        before = parsed.file.text[: secret.start]
+        return before.rfind("<script") <= before.rfind("</script")
     if not parsed.has_grammar:
         return False
     offset = len(parsed.file.text[: secret.start].encode())

@@ -139,8 +139,8 @@ RULES = (
     python_rule(
         id="python-pitfall",
         ruff_codes=(
-            *("F601", "F602", "B002", "B003", "B020", "B023", "B031", "B032", "B035", "RUF016"),
-            *("PLE0101", "PLE0118", "PLE0302", "PLE0604", "PLE0605", "PLE0643", "PLE1310"),
+            *("F601", "F602", "B002", "B003", "B023", "B031", "B032", "B035", "RUF016"),
+            *("PLE0101", "PLE0118", "PLE0302", "PLE0604", "PLE0643", "PLE1310"),
             *("PLE2502", "PLW0245", "PLW1501"),
         ),
         category="wrong-result",

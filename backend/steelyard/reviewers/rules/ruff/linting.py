@@ -101,17 +101,24 @@ def _findings(diagnostics: Sequence[Diagnostic], origin: Origin) -> Iterator[Rai
         line, counted = line + file.text.count("\n", counted, one.start), one.start
         first = min(line, len(file.lines))
         rule = rule_named(one.code) or _projects_own(one)
-        # A paste is often a fragment, whose names are defined in the part that was left out.
-        fragment = origin is Origin.PASTE and rule.id == "undefined-name"
         match = Match(
             first,
             min(first + one.quoted.rstrip().count("\n"), len(file.lines)),
             len(one.before) + 1,
             mask_secrets(one.message),
-            severity=Severity.LOW if fragment else None,
+            severity=Severity.LOW if _is_mild(one, origin) else None,
             fix=certain_fix(one, diagnostics),
         )
         yield rule.raise_at(file.path, match).model_copy(update={"rule": one.code})
+
+
+def _is_mild(one: Diagnostic, origin: Origin) -> bool:
+    if one.code == "F821":
+        # A paste is often a fragment, and a local annotation is never evaluated.
+        return origin is Origin.PASTE or bool(re.fullmatch(r"\s+[\w.]+: ", one.before))
+    return (
+        one.code in {"S110", "S112"} and "BaseException" not in one.quoted and one.quoted[6] != ":"
+    )
 
 
 def _projects_own(diagnostic: Diagnostic) -> Rule:

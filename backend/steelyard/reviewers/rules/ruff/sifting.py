@@ -15,6 +15,9 @@ _GIVEN_ELSEWHERE = frozenset(
 _WORTH_KEEPING_FREE = frozenset(
     "list dict set str int float tuple bool len sum min max range print open sorted".split()  # noqa: SIM905
 )
+_KEEPS_A_FUNCTION = (
+    r"(append|add\w*|submit|Thread|Timer|connect|register|setattr|bind|put)\(|(command|callback)="
+)
 _REEXPORTING_FILE = re.compile(r"(^|/)(__init__|\w*compat\w*|conftest)\.py$|\.pyi$")
 
 
@@ -63,8 +66,25 @@ def _is_handed_on(one: Diagnostic) -> bool:
     return not target[1].isidentifier() or bool(re.search(safe, _following(one)))
 
 
+def _is_called_at_once(one: Diagnostic) -> bool:
+    """A closure sees a later value of its loop's variable only if it outlives the turn."""
+    earlier = one.file.text[max(0, one.start - 2000) : one.start]
+    if earlier.rfind("lambda") > earlier.rfind("def "):
+        lead_in = earlier[: earlier.rfind("lambda")].rpartition("\n")[2]
+        return not re.search(rf"{_KEEPS_A_FUNCTION}|[\[:]\s*$|\] = $", lead_in)
+    name = re.escape(earlier.rpartition("def ")[2].partition("(")[0])
+    return not re.search(rf"({_KEEPS_A_FUNCTION}.*|= |yield )\b{name}\b(?!\()", _following(one))
+
+
 def _is_explained(one: Diagnostic) -> bool:
     return "#" in one.quoted
+
+
+def _is_assigned_anew(one: Diagnostic) -> bool:
+    """Not a public name of a module, and not `str = str`."""
+    return not re.match(r"(class|def) ", one.before) and f"= {one.quoted}\n" not in _following(
+        one, 20
+    )
 
 
 def _is_method(one: Diagnostic) -> bool:
@@ -73,7 +93,8 @@ def _is_method(one: Diagnostic) -> bool:
 
 
 _EXCUSES: dict[str, Callable[[Diagnostic], bool]] = {
-    "A001": lambda one: one.quoted not in _WORTH_KEEPING_FREE,
+    "A001": lambda one: one.quoted not in _WORTH_KEEPING_FREE or not _is_assigned_anew(one),
+    "B023": _is_called_at_once,
     "B018": lambda one: bool(re.fullmatch(r"(.*\.)?[^\W\d]\w*", one.quoted)),
     "E711": _is_query,
     "E712": _is_query,
@@ -81,6 +102,8 @@ _EXCUSES: dict[str, Callable[[Diagnostic], bool]] = {
     "F821": lambda one: one.name in _GIVEN_ELSEWHERE or "globals()" in one.file.text,
     "F822": lambda one: "globals()" in one.file.text or "__getattr__" in one.file.text,
     "N802": _is_method,
+    # Right-to-left text needs its marks. Only the overrides can disguise code.
+    "PLE2502": lambda one: not re.search("[\u202a-\u202e\u2066-\u2069]", one.quoted),
     "PLW0127": lambda one: not one.before,
     "S110": _is_explained,
     "S112": _is_explained,

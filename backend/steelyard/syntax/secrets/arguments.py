@@ -1,0 +1,34 @@
+"""Secrets that are known by the call that they are passed to."""
+
+import re
+from collections.abc import Iterator
+
+from steelyard.syntax.secrets.secret import Evidence, Secret, is_placeholder, is_reference
+
+_ARGUMENT = (
+    r"""(?:[^,(){}\[\]]|\([^()]{0,200}\)|\{[^{}]{0,300}\}|\[[^\[\]]{0,200}\]){1,200}+,\s{0,80}"""
+)
+_LITERAL = r"""(?:\[\]byte\(|b)?(["'])(?P<value>[^"'\n]{3,200})\1(?!\s*[+%])"""
+_USER = r"""["'][\w.@+-]{1,60}["'],\s{0,80}"""
+_EMAIL = r"""(?:["'][\w.+-]{0,60}@[\w.-]{1,60}["'],\s{0,80})?+"""
+
+# What the secret is, how the call starts, and the arguments that come before the secret.
+_CALLS = (
+    ("signing key", "jwt.encode( jwt.decode( jwt.sign( jwt.verify(", _ARGUMENT),
+    ("signing key", "createHmac( hmac.New(", _ARGUMENT),
+    ("signing key", "hmac.new( SignedString( cookieParser( TimedSerializer(", ""),
+    ("encryption key", "Fernet( AES.new( SecretKeySpec( aes.NewCipher(", ""),
+    ("password", "getConnection(", _ARGUMENT * 2),
+    ("password", ".login( BasicAuth( DigestAuth( auth=(", _ARGUMENT),
+    ("password", "create_user( create_superuser( register_user( add_user(", _USER + _EMAIL),
+    ("password", "generate_password_hash( make_password( hashpw( bcrypt.hash(", ""),
+)
+
+
+def passed_secrets(text: str) -> Iterator[Secret]:
+    for label, calls, before in _CALLS:
+        for call in filter(text.__contains__, calls.split()):
+            for found in re.finditer(rf"{re.escape(call)}\s{{0,80}}{before}{_LITERAL}", text):
+                if not is_reference(value := found["value"]):
+                    evidence = Evidence.FAINT if is_placeholder(value) else Evidence.NAMED
+                    yield Secret(*found.span("value"), label, evidence)
