@@ -29,16 +29,19 @@ from tests.support.repository import Repository
 # The data's JavaScript tests only print when an assertion fails.
 _STRICT = "console.assert = (holds) => { if (!holds) throw new Error('assertion failed') }\n"
 _LANGUAGES = {
-    "python": ("solution.py", "#", f"cat solution.py checks | {sys.executable} -"),
+    "python": (
+        "solution.py",
+        "#",
+        f"ulimit -v 1000000; cat solution.py checks | {sys.executable} -S",
+    ),
     "js": ("solution.js", "//", "cat solution.js checks | node -"),
 }
 
 
-def passes_on_its_own(folder, command, limit):
+def passes_on_its_own(folder, command):
     """The truth, with no Steelyard in it."""
-    limited = f"ulimit -t {limit}; {command}"
     return not subprocess.run(
-        limited, shell=True, cwd=folder, capture_output=True, check=False
+        command, shell=True, cwd=folder, capture_output=True, check=False
     ).returncode
 
 
@@ -54,10 +57,12 @@ def trials(problem, comment):
 
 def try_problem(problem, language, project, replies, limit):
     path, comment, command = _LANGUAGES[language]
+    # By CPU time, so that a busy machine fails no right solution.
+    command = f"ulimit -t {limit}; {command}"
     checks = "\n" + _STRICT * (language == "js") + problem["test"]
     for kind, before, after in trials(problem, comment):
         project.write({path: after, "checks": checks})
-        passes = passes_on_its_own(project.root, command, limit)
+        passes = passes_on_its_own(project.root, command)
         project.write({path: before})
         project.claim((path, 1))
         replies[:] = [block(before, after)]
@@ -68,10 +73,7 @@ def try_problem(problem, language, project, replies, limit):
             assert project.read(path) == after, problem["task_id"]
         if landed != passes or passes != (kind == "reference fix"):
             verdict = "passes" if passes else "fails"
-            print(
-                f"  {problem['task_id']}, {kind}: {verdict} alone; {run.outcomes[0].fate}: {run.outcomes[0].reason}",
-                flush=True,
-            )
+            print(f"  {problem['task_id']}, {kind}: {verdict} alone; {run.summary}", flush=True)
         yield language, kind, passes, landed
 
 
@@ -80,7 +82,7 @@ def main():
     parser.add_argument("--python", type=Path, help="the Python problems")
     parser.add_argument("--js", type=Path, help="the JavaScript problems")
     parser.add_argument("--every", type=int, default=16, help="take every Nth; 1 takes them all")
-    parser.add_argument("--limit", type=int, default=5, help="seconds for one test run")
+    parser.add_argument("--limit", type=int, default=8, help="CPU seconds for one test run")
     arguments = parser.parse_args()
     files = {name: file for name in _LANGUAGES if (file := getattr(arguments, name))}
     if not files:
@@ -98,7 +100,7 @@ def main():
                 problem = json.loads(line)
                 repo = Repository.create(scratch / problem["task_id"] / "tree")
                 project = Project(repo, store, server.configure(settings))
-                project.configure(attempts=1, test_timeout=arguments.limit)
+                project.configure(attempts=1)
                 counts.update(try_problem(problem, language, project, replies, arguments.limit))
     for language in files:
         for kind, passes in sorted({key[1:3] for key in counts if key[0] == language}):

@@ -22,11 +22,13 @@ _MARK = "  # checked"
 
 
 def lines_to_fix(root):
-    """In each module, a short assignment or import that stands in it only once."""
+    """In each module, a short line of code that stands in it only once."""
     chosen = {}
     for file in sorted(root.glob("src/requests/*.py")):
         lines = file.read_text().splitlines()
-        plain = re.compile(r" *(\w+ = [\w.\"]+|from [\w.]+ import \w+|import \w+)")
+        plain = re.compile(
+            r" *(\w+ = [\w.\"]+|from [\w.]+ import \w+|import \w+|return \w+|class .*:|if .*:)"
+        )
         once = [line for line in lines if sum(line.strip() in other for other in lines) == 1]
         chosen[file.relative_to(root).as_posix()] = [*filter(plain.fullmatch, once)][-1]
     assert len(chosen) == _FILES, f"{root} is not a checkout of requests 2.32.3"

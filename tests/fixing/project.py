@@ -58,7 +58,7 @@ class Project:
         return self.decide(lambda finding: finding.rule in rules)
 
     def claim(self, *claims):
-        """Accepted findings as a model raises them. Each claim: path, line, and maybe a reviewer."""
+        """Accepted findings as a model raises them. Each is a path, a line and maybe a reviewer."""
         snapshot = from_paths([self.root], self.settings)
         raised = [
             RaisedFinding(

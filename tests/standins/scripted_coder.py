@@ -13,7 +13,7 @@ def is_coder(call):
 
 
 def scripted_coder(code, *, refuse=()):
-    """`code(call)` is the coder's reply. The judge approves each fix with none of `refuse` in it."""
+    """`code(call)` is the coder's reply. The judge refuses any fix with one of `refuse` in it."""
 
     def respond(call):
         if is_coder(call):

@@ -13,12 +13,12 @@ import sys
 import threading
 from pathlib import Path
 
-import psutil
-
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def end_descendants(group: int) -> None:
+    import psutil  # most commands leave nothing behind, and need not pay for it
+
     below = psutil.Process().children(recursive=True)
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
@@ -40,8 +40,11 @@ def main() -> int:
         command = subprocess.Popen(sys.argv[2:], stdin=given, process_group=0)
     threading.Thread(target=end_when_input_closes, args=[command.pid], daemon=True).start()
     code = command.wait()
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(command.pid, signal.SIGKILL)
     with contextlib.suppress(ChildProcessError):
         while True:
+            os.waitpid(-1, os.WNOHANG)
             end_descendants(command.pid)
             os.wait()
     return code if code >= 0 else 128 - code
