@@ -37,8 +37,8 @@ def main():
     parser.add_argument("--units", type=int, default=16)
     parser.add_argument("--delay", type=float, default=2, help="seconds for each model call")
     arguments = parser.parse_args()
-    texts = [text for _, text in gather([arguments.folder], 100_000) if 2_000 < len(text) < 12_000]
-    units = [(f"package{n}/code.py", text) for n, text in enumerate(texts[: arguments.units])]
+    files = [file[1:] for file in gather([arguments.folder], 100_000) if 60 < file[2] < 300]
+    units = [(f"package{n}/code.py", *file) for n, file in enumerate(files[: arguments.units])]
     with scratch_home() as (scratch, env):
         lines = build(scratch / "project", units)
         print(f"{len(units)} units, {lines:,} lines, {arguments.delay} s a call")

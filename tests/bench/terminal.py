@@ -63,6 +63,7 @@ def scratch_home():
 
 
 def gather(folders, lines):
+    """Holds no text, since a child's peak memory starts at its parent's."""
     files = []
     for number, folder in enumerate(folders):
         for file in sorted(folder.rglob("*.py")):
@@ -70,7 +71,7 @@ def gather(folders, lines):
             if _LEFT_OUT.isdisjoint(inside.parts) and file.stat().st_size < 200_000:
                 with contextlib.suppress(UsageError):
                     text = decode(file.read_bytes())
-                    files.append((f"part{number}/{inside.as_posix()}", text))
+                    files.append((f"part{number}/{inside.as_posix()}", file, text.count("\n")))
                     lines -= text.count("\n")
             if lines <= 0:
                 return files
@@ -79,10 +80,10 @@ def gather(folders, lines):
 
 def build(place, files):
     repository = Repository.create(place)
-    for path, text in files:
-        repository.write(path, text)
+    for path, file, _ in files:
+        repository.write(path, file.read_bytes())
     repository.commit()
-    return sum(text.count("\n") for _, text in files)
+    return sum(lines for _, _, lines in files)
 
 
 def median_of(command, folder, env, before=lambda: None):
@@ -100,7 +101,7 @@ def main():
         small, large = scratch / "small", scratch / "large"
         # Every tenth file, so that both hold the same kind of code.
         sizes = {small: build(small, files[::10]), large: build(large, files)}
-        path = next(path for path, text in files if 250 <= text.count("\n") <= 350)
+        path = next(path for path, _, lines in files if 250 <= lines <= 350)
 
         def edit():
             with (large / path).open("a") as file:

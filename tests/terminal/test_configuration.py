@@ -152,6 +152,13 @@ def test_no_open_key_is_a_command_an_address_or_a_key_name():
     assert [key for key in fields() if is_open(key) and risky.search(key)] == []
 
 
+def test_a_server_may_be_named_in_a_piped_env_file(cli):
+    given = "STEELYARD_SERVER=ftp://wrong\nSTEELYARD_TOKEN=token\n"
+    assert (
+        "--server takes an address" in cli("list", "--env-file", "/dev/stdin", input=given).stderr
+    )
+
+
 def test_config_hides_passwords(cli):
     shown = cli("config", env={"STEELYARD_REDIS_URL": "rediss://:hunter2@db:6379/0"})
     assert re.search(r"store.url = .*@db:6379/0.* # STEELYARD_REDIS_URL", shown.stdout)

@@ -194,6 +194,24 @@ def test_clones_and_worktrees_share_a_name(repo, settings, tmp_path, remote):
     assert names == {"example.com/team/project" if remote else str(repo.path)}
 
 
+def test_a_worktree_cut_off_from_its_repository_is_a_plain_folder(settings, tmp_path):
+    fill(Repository(tmp_path), "a.py")
+    (tmp_path / ".git").write_text("gitdir: /gone/.git/worktrees/a\n")
+    assert list(from_paths([tmp_path], settings).by_path) == ["a.py"]
+
+
+def test_settings_may_be_links_to_the_repository_s_own_files(repo, settings):
+    fill(repo, "a.py", "shared/lint.toml")
+    repo.write(".steelyard/specialists/sql.md", b"caf\xe9")
+    (repo.path / "ruff.toml").symlink_to("shared/lint.toml")
+    (repo.path / "AGENTS.md").symlink_to(".git/config")
+    snapshot = from_paths([repo.path / "a.py"], settings)
+    assert snapshot.support == {"ruff.toml": CODE}
+    assert [file.path for file in snapshot.skipped if file.missed] == [
+        ".steelyard/specialists/sql.md"
+    ]
+
+
 def test_sent_text_is_cleaned_and_filtered(settings):
     sent = [
         SentText("\ufeff# coding: latin-1\r\né = 1\r\n", ".\\src\\a.py"),

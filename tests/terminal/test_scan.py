@@ -113,13 +113,13 @@ def test_a_stopped_scan_keeps_its_finished_units(cli, cli_env, project, stop):
     assert (asked_about(server), statuses(done)) == (["knotty", "plain"], ["complete"] * 3)
 
 
-def test_workers_read_the_units_with_their_own_key(cli, cli_env, store, project):
+@pytest.mark.parametrize("key", ["of-the-worker", ""])
+def test_workers_read_the_units_if_they_have_a_key(cli, cli_env, store, project, key):
     with (
-        ModelServer(PANEL, provider="openai") as server,
-        running(["steelyard-worker"], cli_env | {"OPENAI_API_KEY": "of-the-worker"}),
+        ModelServer(PANEL, provider="openai", key=key or "of-the-user") as server,
+        running(["steelyard-worker"], cli_env | {"OPENAI_API_KEY": key}),
     ):
         wait_until(lambda: count_workers(store, Lane.SHARED))
         env = server.env | {"OPENAI_API_KEY": "of-the-user"}
         done = reviewed(cli, "--scan", *FAST, cwd=project.path, env=env)
-    assert [call.headers["authorization"] for call in server.calls] == ["Bearer of-the-worker"] * 3
     assert sum(f["reviewer"] == "scanner" for f in done["findings"]) == 3

@@ -1,17 +1,21 @@
 """The `steelyard` command: mounts every command, and turns failures into exit codes."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
 import sys
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from steelyard.cli import commands
 from steelyard.cli.options import ExitCode
 from steelyard.domain.errors import SteelyardError, UsageError
 
+_FIRST = ("review", "triage", "accept", "reject", "undo", "fix", "list", "show", "trust", "serve")
 _EXAMPLES = """\b
 Examples:
   steelyard review                 review the current folder
@@ -19,6 +23,12 @@ Examples:
   steelyard triage                 accept or reject each finding, one key each
   steelyard fix --apply            fix what you accepted
 """
+
+
+class _InOrderOfUse(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        known = super().list_commands(ctx)
+        return [*(name for name in _FIRST if name in known), *sorted(set(known) - set(_FIRST))]
 
 
 def _print_version(asked: bool) -> None:
@@ -39,9 +49,10 @@ def _root(
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
-    """With the name of a command that has a module to itself, only that one is mounted."""
+    """A review, whose start-up counts most, mounts no other command."""
     app = typer.Typer(
         name="steelyard",
+        cls=_InOrderOfUse,
         callback=_root,
         epilog=_EXAMPLES,
         no_args_is_help=True,
@@ -58,6 +69,9 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    # Imports and reviews make many objects and few cycles, and none is worth freeing at the end.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -40,6 +40,16 @@ def valued(name: str, metavar: str, description: str) -> Any:
     return typer.Option(name, metavar=metavar, help=description)
 
 
+def _server_or_variable(context: typer.Context, given: str | None) -> str | None:
+    """Typer's own `envvar` would miss a variable that is set in a .env file."""
+    from steelyard.config.environment import read_environment
+
+    if given is not None or context.resilient_parsing:
+        return given
+    env_file = context.params.get("env_file")
+    return read_environment(Path(env_file) if env_file else None)[1].get("STEELYARD_SERVER")
+
+
 Formats = Annotated[
     list[FormatName] | None,
     valued("--format", "FORMAT", "text (the default), json, markdown, sarif or html. Repeatable."),
@@ -75,15 +85,21 @@ TokenBudget = Annotated[
 ]
 Preset = Annotated[PresetName | None, typer.Option("--preset", help="How much is asked of models.")]
 EnvFile = Annotated[
-    Path | None, valued("--env-file", "FILE", "Read keys and STEELYARD_* variables from this file.")
+    Path | None,
+    typer.Option(
+        "--env-file",
+        metavar="FILE",
+        is_eager=True,
+        help="Read keys and STEELYARD_* variables from this file.",
+    ),
 ]
 Server = Annotated[
     str | None,
     typer.Option(
         "--server",
         metavar="URL",
-        envvar="STEELYARD_SERVER",
-        help="Use a team's server, with the token in STEELYARD_TOKEN.",
+        callback=_server_or_variable,
+        help="A team's server. Default: STEELYARD_SERVER. The token is STEELYARD_TOKEN.",
     ),
 ]
 

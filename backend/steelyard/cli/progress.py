@@ -1,7 +1,9 @@
 """Each reviewer's progress, on standard error."""
 
+import math
 import sys
 import threading
+import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -20,11 +22,11 @@ _COLOURS = {"running": "cyan", "ok": "green", "failed": "red", "skipped": "dim"}
 
 
 class Progress:
-    """A live table in a terminal. Elsewhere a line for each reviewer, if models take part."""
+    """A live table in a terminal. Elsewhere a line for each reviewer that takes a while."""
 
-    def __init__(self, *, quiet: bool, slow: bool):
+    def __init__(self, *, quiet: bool, lines_after: float):
         animated = not quiet and sys.stderr.isatty() and wants_colour(sys.stderr)
-        self._prints_lines = slow and not quiet and not animated
+        self._lines_from = math.inf if quiet or animated else time.monotonic() + lines_after
         self._timer = threading.Timer(_LIVE_AFTER_SECONDS, self._go_live) if animated else None
         self._live: Live | None = None
         self._reviewers: dict[str, ReviewerProgress] = {}
@@ -50,7 +52,8 @@ class Progress:
         elif isinstance(event, ReviewerProgress):
             earlier = self._reviewers.get(event.reviewer)
             self._reviewers[event.reviewer] = event
-            if self._prints_lines and event.state != "running" and event != earlier:
+            ended = event.state != "running" and event.state != (earlier and earlier.state)
+            if ended and time.monotonic() >= self._lines_from:
                 say(f"{one_line(event.reviewer)}: {event.state}")
 
     def _go_live(self) -> None:

@@ -70,7 +70,7 @@ def _review_snapshot(
     from steelyard.review.pipeline import run_review
 
     store = open_store(settings)
-    with Progress(quiet=request.quiet, slow=settings.models.named) as progress:
+    with _progress(request, settings) as progress:
         return run_review(
             store,
             settings,
@@ -89,7 +89,7 @@ def _review_pull_request(
     from steelyard.pulls.review import review_pull_request
 
     store = open_store(settings)
-    with Progress(quiet=request.quiet, slow=settings.models.named) as progress:
+    with _progress(request, settings) as progress:
         return review_pull_request(
             store,
             reference,
@@ -109,11 +109,15 @@ def _review_on_server(
     if local_only or any(v is not None for k, v in flags.overrides.items() if k[:7] == "models."):
         raise UsageError("A server has its own models. Pick one of them with --model alone.")
     server, model = RemoteServer(url, settings), flags.models["model"]
-    with Progress(quiet=request.quiet, slow=True) as progress:
+    with _progress(request, settings) as progress:
         if isinstance(code, str):
             return server.review_pull_request(code, settings, model=model, listener=progress)
         text = read_repository_config(code.root) if code.root else None
         return server.review(code, settings, repository_config=text, model=model, listener=progress)
+
+
+def _progress(request: ReviewRequest, settings: Settings) -> Progress:
+    return Progress(quiet=request.quiet, lines_after=0 if settings.models.named else 1)
 
 
 def _without_reports(snapshot: Snapshot, output: Output) -> Snapshot:

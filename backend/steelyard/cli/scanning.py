@@ -1,5 +1,6 @@
 """`--scan` and `--resume`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -56,10 +57,12 @@ def scan(
         say(f"Scan {scan_id}. If it stops, go on with `steelyard review --resume {scan_id}`.")
 
     def tell(unit: Unit, result: UnitResult) -> None:
+        errors = [report.error for report in result.contribution.reviewers if report.error]
+        outcome = "done" if result.complete else ": ".join(["incomplete", *errors[:1]])
         if not request.quiet:
-            say(f"Unit {one_line(unit.name)}: {'done' if result.complete else 'incomplete'}")
+            say(one_line(f"Unit {unit.name}: {outcome}"))
 
-    with Progress(quiet=request.quiet, slow=False) as progress:
+    with Progress(quiet=request.quiet, lines_after=math.inf) as progress:
         return run_scan(
             store,
             settings,

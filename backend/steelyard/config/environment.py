@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def read_environment(env_file: Path | None) -> tuple[Folders, dict[str, str]]:
     if env_file is not None:
         if not env_file.exists():
             raise NotFoundError(f"The environment file {env_file} does not exist.")
-        process = _read_env_file(env_file) | process
+        process = (_read_env_file if env_file.is_file() else _read_pipe)(env_file) | process
     folders = _folders(process)
     at_home = folders.config / ".env"
     return folders, (_read_env_file(at_home) if at_home.is_file() else {}) | process
@@ -67,6 +68,12 @@ def _read_env_file(path: Path) -> dict[str, str]:
         if binding.error:
             raise UsageError(f"{path}, line {binding.original.line}: expected NAME=value.")
     return {binding.key: binding.value for binding in bindings if binding.key and binding.value}
+
+
+@cache
+def _read_pipe(path: Path) -> dict[str, str]:
+    """A pipe, as from a password manager, can be read only once."""
+    return _read_env_file(path)
 
 
 def _folders(environment: Mapping[str, str]) -> Folders:

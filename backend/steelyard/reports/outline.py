@@ -18,6 +18,8 @@ def tally(review: Review) -> str:
     parts = [f"{severities[level]:,} {level}" for level in reversed(Severity) if severities[level]]
     found = f"{counted(len(shown), 'finding')} ({', '.join(parts)})" if shown else "No findings"
     files = counted(sum(file.status == "reviewed" for file in review.files), "file")
+    if review.status == "complete" and not any(f.status == "reviewed" for f in review.files):
+        return "No code was added or changed."
     if review.status == "complete":
         return f"{found} in {files}."
     return f"{found} so far, in {files}. The review is {review.status}."

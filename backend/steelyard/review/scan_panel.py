@@ -62,7 +62,7 @@ class ScanPanel:
         return [unit for unit in self.to_read if unit.digest not in self.results]
 
     def _read_on_workers(self, by_rules: dict[str, list[RaisedFinding]]) -> None:
-        """Returns early if the workers go away."""
+        """Leaves what they fail at, for they may lack a key. Returns early if they go away."""
         store, run = self.store, uuid.uuid4().hex
         waiting = {unit.digest: unit for unit in self.to_read}
         scans.open_run(store, run)
@@ -77,7 +77,9 @@ class ScanPanel:
                 if done is None and not count_workers(store, Lane.SHARED):
                     return
                 if done in waiting and (result := scans.load_result(store, self.scan_id, done)):
-                    self._keep(waiting.pop(done), result)
+                    self.on_unit(waiting.pop(done), result)
+                    if result.complete:
+                        self.results[done] = result
         finally:
             scans.close_run(store, run)
 
@@ -89,7 +91,8 @@ class ScanPanel:
             part = part_of(self.snapshot, unit.paths)
             result = read_unit(self.store, settings, part, by_rules[unit.digest], self.listener)
             scans.save_result(self.store, self.scan_id, unit.digest, result)
-            self._keep(unit, result)
+            self.results[unit.digest] = result
+            self.on_unit(unit, result)
             reports = result.contribution.reviewers
             if budget:
                 spent = sum(r.usage.input_tokens + r.usage.output_tokens for r in reports)
@@ -97,7 +100,3 @@ class ScanPanel:
             # With a refused key, a dead server or a spent budget, the next unit would fail too.
             if not result.complete and not any(report.status == "ok" for report in reports):
                 return
-
-    def _keep(self, unit: Unit, result: UnitResult) -> None:
-        self.results[unit.digest] = result
-        self.on_unit(unit, result)

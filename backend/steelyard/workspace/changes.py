@@ -1,5 +1,6 @@
 """What differs between a commit and the working tree or the index."""
 
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -31,6 +32,9 @@ def merge_base(git: Git, base: str) -> str | None:
     shallow = git.answer("rev-parse", "--is-shallow-repository") == "true"
     remedy = " This clone is shallow: run `git fetch --unshallow` first." if shallow else ""
     if commit is None:
+        remedy = (
+            f" For changes to that path: --diff HEAD {base}" if os.path.lexists(base) else remedy
+        )
         raise UsageError(f"{base} is not a branch, tag or commit of this repository.{remedy}")
     if found := git.answer("merge-base", commit, "HEAD"):
         return found

@@ -19,7 +19,14 @@ _MOST_CLONE_STEPS = 5
 
 
 def is_git_root(folder: Path) -> bool:
-    return os.path.isfile(folder / ".git" / "HEAD") or os.path.isfile(folder / ".git")  # noqa: PTH113
+    """A worktree or submodule that was copied away from its repository is a plain folder."""
+    store = folder / ".git"
+    try:
+        if store.is_file():
+            store = folder / os.fsdecode(store.read_bytes()).removeprefix("gitdir: ").strip()
+        return (store / "HEAD").is_file()
+    except OSError:
+        return False
 
 
 def git_root(folder: Path) -> Path | None:

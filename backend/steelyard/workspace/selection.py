@@ -1,5 +1,6 @@
 """Gathers a tree's files for one snapshot, and accounts for each that it leaves out."""
 
+import os
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -59,6 +60,9 @@ class Selection:
 
     def snapshot(self, origin: Origin, title: str, renames: dict[str, str]) -> Snapshot:
         known = self._tree_paths
+        support = dict(
+            self._texts(support_paths(self.files, known or self.tree.around(self.files)))
+        )
         return Snapshot(
             repo=repo_name(self.tree.root, self._settings),
             origin=origin,
@@ -66,9 +70,7 @@ class Selection:
             root=self.tree.root,
             files=[file for _, file in sorted(self.files.items())],
             skipped=[file for _, file in sorted(self.skipped.items())],
-            support=dict(
-                self._texts(support_paths(self.files, known or self.tree.around(self.files)))
-            ),
+            support=support,
             tree_paths=None if known is None else frozenset(filter(is_text, known)),
             renames={new: old for new, old in renames.items() if is_text(new + old)},
         )
@@ -77,14 +79,18 @@ class Selection:
     def _filter(self) -> PathFilter:
         paths = self._tree_paths or frozenset()
         names = {IGNORE_FILE, *(path for path in paths if path.endswith(f"/{IGNORE_FILE}"))}
-        contents = {name: self.tree.read_if_present(name, self._limit) or b"" for name in names}
+        contents = {name: self.tree.read_if_present(name) or b"" for name in names}
         return PathFilter(self._settings.review, contents, paths)
 
     def _texts(self, paths: Iterable[str]) -> Iterable[tuple[str, str]]:
         for path in filter(is_text, paths):
-            data = self.tree.read_if_present(path, self._limit)
+            # A link counts only if it leads to another of the repository's own files.
+            target = os.path.relpath(os.path.realpath(self.tree.root / path), self.tree.root)
+            data = self.tree.read_if_present(target if target in (self._tree_paths or ()) else path)
             try:
                 if data is not None:
                     yield path, decode(data)
             except EncodingError as error:
-                self.keep(SkippedFile(path=path, reason=str(error)))
+                # Without its file, a team's specialist would silently take no part.
+                missed = path.startswith(".steelyard/")
+                self.keep(SkippedFile(path=path, reason=str(error), missed=missed))

@@ -13,7 +13,7 @@ from steelyard.workspace.path_filter import DEPENDENCY_FOLDERS, OUTPUT_FOLDERS
 from steelyard.workspace.repository import is_git_root
 
 SUBMODULE = "a submodule or nested repository: review it on its own"
-_MOST_IGNORE_BYTES = 1_000_000
+_MOST_SETTING_BYTES = 1_000_000
 
 
 class NotAFileError(UsageError):
@@ -69,7 +69,7 @@ class Tree:
         with os.fdopen(os.open(place, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
             return file.read(min(status.st_size, limit) + 1)
 
-    def read_if_present(self, path: str, limit: int) -> bytes | None:
+    def read_if_present(self, path: str, limit: int = _MOST_SETTING_BYTES) -> bytes | None:
         try:
             data = self.read(path, limit)
         except (NotAFileError, OSError):
@@ -82,7 +82,7 @@ class Tree:
         pending = [start]
         while pending:
             folder = pending.pop()
-            if rules := self.read_if_present(f"{folder}.gitignore", _MOST_IGNORE_BYTES):
+            if rules := self.read_if_present(f"{folder}.gitignore"):
                 ignored.add(f"{folder}.gitignore", rules)
             try:
                 entries = list(os.scandir(self.root / folder))

@@ -28,7 +28,7 @@ def triage(
     env_file: options.EnvFile = None,
     server: options.Server = None,
 ) -> None:
-    """Accept or reject findings, one key each, then fix the accepted ones."""
+    """Accept or reject findings, one key each. Ends by offering a patch."""
     from steelyard.cli.history import History
     from steelyard.cli.triage_session import Triage, read_key
     from steelyard.reports.plain_text import counted
