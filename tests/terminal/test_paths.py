@@ -93,6 +93,11 @@ def test_what_is_named_is_reviewed_though_ignored(repo, settings):
     }
 
 
+def test_a_file_remembers_how_it_was_saved(repo, settings):
+    [file] = from_paths([repo.write("a.py", b"# coding: cp1252\r\n\x80\r\n")], settings).files
+    assert (file.lines[1], file.encoding, file.newline) == ("€", "cp1252", "\r\n")
+
+
 def test_odd_names(tree, settings):
     names = ["a b.py", "t\tab.py", "[id].py", "é.py", "-n.py", "new\nline.py", "UP.PY", '"q".py']
     fill(tree, *names)
@@ -219,7 +224,12 @@ def test_sent_text_is_cleaned_and_filtered(settings):
         SentText(CODE, "AGENTS.md"),
     ]
     snapshot = from_texts(sent, settings)
-    assert snapshot.by_path["src/a.py"].text == "# coding: latin-1\né = 1\n"
+    file = snapshot.by_path["src/a.py"]
+    assert (file.text, file.encoding, file.newline) == (
+        "# coding: latin-1\né = 1\n",
+        "utf-8-sig",
+        "\r\n",
+    )
     assert (reasons(snapshot), snapshot.support) == (
         {"node_modules/": "dependencies"},
         {"AGENTS.md": CODE},

@@ -15,7 +15,7 @@ class EncodingError(UsageError):
 def decode(data: bytes) -> str:
     """The text, with no BOM and with "\\n" for every "\\r\\n"."""
     try:
-        text = data.decode(_encoding_of(data))
+        text = data.decode(encoding_of(data))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise EncodingError(
             f"not UTF-8 or an encoding that it declares ({error}); save it as UTF-8"
@@ -28,12 +28,12 @@ def encode(text: str, original: bytes) -> bytes:
 
     Unchanged lines keep their very bytes. A new line ends as the one above it does.
     """
-    encoding = _encoding_of(original).removesuffix("-sig")
+    encoding = encoding_of(original).removesuffix("-sig")
     mark = codecs.BOM_UTF8 if original.startswith(codecs.BOM_UTF8) else b""
     saved = io.BytesIO(original.removeprefix(mark)).readlines()
     lines = split_lines(text)
     kept = kept_lines(split_lines(decode(original)), lines)
-    ending = _ending_of(saved[0] if saved else b"") or b"\n"
+    ending = newline_of(original).encode()
     parts = [mark]
     for index, line in enumerate(lines):
         if index in kept:
@@ -46,8 +46,14 @@ def encode(text: str, original: bytes) -> bytes:
     return b"".join(parts[:-1] if lines and ends_open else parts)
 
 
-def _encoding_of(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
+    """For bytes that `decode` takes. It is "utf-8-sig" with a BOM."""
     return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+
+
+def newline_of(data: bytes) -> str:
+    """How the first line ends."""
+    return _ending_of(data[: data.find(b"\n") + 1]).decode() or "\n"
 
 
 def _ending_of(line: bytes) -> bytes:

@@ -14,6 +14,7 @@ from steelyard.syntax.languages import (
     extension_of,
     guess_language,
 )
+from steelyard.workspace.encoding import newline_of
 from steelyard.workspace.ignore_files import IgnoreFiles
 from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
 from steelyard.workspace.source_files import is_text, refuse_content, require_files
@@ -69,7 +70,14 @@ def _as_source(sent: SentText, *, named: bool) -> SourceFile:
     else:
         path = _clean_path(sent.path)
         language = language or detect_language(path, text)
-    return SourceFile(path=path, text=text, language=language, named=named)
+    return SourceFile(
+        path=path,
+        text=text,
+        language=language,
+        named=named,
+        encoding="utf-8-sig" if sent.content.startswith("\ufeff") else "utf-8",
+        newline=newline_of(sent.content.encode()),
+    )
 
 
 def _clean_path(path: str) -> str:

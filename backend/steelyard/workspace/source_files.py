@@ -7,7 +7,7 @@ from steelyard.domain.errors import UsageError
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile
 from steelyard.syntax.languages import detect_language
-from steelyard.workspace.encoding import EncodingError, decode
+from steelyard.workspace.encoding import EncodingError, decode, encoding_of, newline_of
 
 # Leaving out one of these leaves no code unread, so the review is still complete.
 _DATA_LANGUAGES = frozenset(
@@ -37,7 +37,14 @@ def read_source(
     if not is_text(text):
         return unread(path, "its declared encoding gives no valid Unicode", named=named, start=data)
     language = language or detect_language(path, text)
-    return SourceFile(path=path, text=text, language=language, named=named)
+    return SourceFile(
+        path=path,
+        text=text,
+        language=language,
+        named=named,
+        encoding=encoding_of(data),
+        newline=newline_of(data),
+    )
 
 
 def refuse_content(
