@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from steelyard.domain.path_kinds import PathKind
-from steelyard.trust.chance import chance_of
+from steelyard.trust.chance import chance_of, least_worth_showing
 from steelyard.trust.facets import Facets, band_key, facets_of
 from steelyard.trust.ledger import Ledger, key_of
 from steelyard.trust.policy import (
@@ -22,16 +22,18 @@ from steelyard.trust.tallies import VERDICT, VOICE, Mark, Tallies, Tally, runs_k
 # An unwanted finding is true, so it says little beyond the taste of its own repository.
 _UNWANTED_ELSEWHERE = 0.25
 _USUAL_RATING = 3
-_LOOK_ALIKES_TO_FOLD = 3
+_REJECTS_TO_FOLD = 3
+_REJECTS_TO_OVERRULE = 5  # a rule that is accepted in other places
 _LOOK_ALIKE_RATE = 0.2
 _VERDICTS_TO_COMPARE = 20
-# A score this far under the chance of the average remark is folded.
-_FOLDED_SHARE = 0.6
 _CRITIC_PRIOR = (0.15, 6)
 _CRITIC_DOUBTED = 0.4
 _NINE_IN_TEN = 1.645
-# Every reviewer's remark, so a merged finding is in it once for each who raised it.
-_REMARKS = key_of("remarks")
+# Weights and a repository's taste follow a change of mind soon; broad averages hold steady.
+_SHORT_MEMORY = 100
+_LONG_MEMORY = 1_000
+# All outcomes share one voice, under a name that no person can have.
+_OUTCOMES = key_of("outcomes", None)
 
 
 class EstimatePolicy:
@@ -43,7 +45,7 @@ class EstimatePolicy:
             yield from (key, runs_key(key, mark.person))
 
     def keys_to_estimate(self, repo: str, likeness: Likeness) -> Iterable[str]:
-        return (*facets_of(repo, likeness).keys(), band_key(0), _REMARKS)
+        return (*facets_of(repo, likeness).keys(), band_key(0))
 
     def key_of_weight(self, repo: str | None, reviewer: str) -> str:
         return key_of("weight", repo, reviewer)
@@ -70,21 +72,27 @@ class EstimatePolicy:
     def estimate(self, repo: str, likeness: Likeness) -> Estimate:
         facets = facets_of(repo, likeness)
         score = chance_of(self._tallies, facets, likeness)
-        alike = self._tallies[facets.lineage[-1]] if facets.lineage else Tally()
-        put_off = (
-            alike.reject_clicks >= _LOOK_ALIKES_TO_FOLD
-            and alike.rate(0.5, 1) <= _LOOK_ALIKE_RATE
-            and score < 0.5
-        )
-        unwanted = put_off or self._is_far_below_average(score)
+        vouched_for = score >= 0.5 and len(likeness.reviewers) > 1
+        put_off = not vouched_for and self._look_alikes_were_rejected(facets)
+        unwanted = put_off or self._is_far_below_average(score, facets, likeness)
         stance = self._tallies[facets.stance] if facets.stance else Tally()
         believed = stance.rate(*_CRITIC_PRIOR) < _CRITIC_DOUBTED
         return Estimate(round(score, 4), self._why(facets, likeness, unwanted), unwanted, believed)
 
-    def _is_far_below_average(self, score: float) -> bool:
-        remarks = self._tallies[_REMARKS]
-        enough = remarks.accept_clicks + remarks.reject_clicks >= _VERDICTS_TO_COMPARE
-        return enough and score < _FOLDED_SHARE * remarks.rate(0.5, 1)
+    def _look_alikes_were_rejected(self, facets: Facets) -> bool:
+        if not facets.lineage:
+            return False
+        alike = self._tallies[facets.lineage[-1]]
+        elsewhere = self._tallies[facets.lineage[1]].without(alike)
+        needed = _REJECTS_TO_OVERRULE if elsewhere.accepts > elsewhere.rejects else _REJECTS_TO_FOLD
+        return alike.reject_clicks >= needed and alike.rate(0.5, 1) <= _LOOK_ALIKE_RATE
+
+    def _is_far_below_average(self, score: float, facets: Facets, likeness: Likeness) -> bool:
+        remarks = self._tallies[facets.remarks]
+        if remarks.accept_clicks + remarks.reject_clicks < _VERDICTS_TO_COMPARE:
+            return False
+        least = least_worth_showing(remarks.rate(0.5, 1))
+        return score < least and chance_of(self._tallies, facets, likeness, wary=True) < least
 
     def _why(self, facets: Facets, like: Likeness, unwanted: bool) -> str:
         """The narrowest record that bears the outcome out."""
@@ -114,21 +122,21 @@ class EstimatePolicy:
         """What a verdict adds to each tally, where only these reviewers are credited."""
         entry = judged.entry
         worth = VERDICT * (entry.rating or _USUAL_RATING) / _USUAL_RATING
-        if judged.by_person:
-            here = Mark(judged.position, entry.person, entry.accepted, round(worth), 1)
-        else:
-            amount = round(worth * OUTCOME_WORTH)
-            here = Mark(judged.position, key_of("outcome", None), entry.accepted, amount, 0)
-        anywhere = here
+        if not judged.by_person:
+            worth *= OUTCOME_WORTH
+        person = entry.person if judged.by_person else _OUTCOMES
+        clicks = int(judged.by_person)
+        here = Mark(judged.position, person, entry.accepted, round(worth), clicks, _SHORT_MEMORY)
         if entry.reason == "unwanted":
-            anywhere = here._replace(amount=round(worth * _UNWANTED_ELSEWHERE))
+            worth *= _UNWANTED_ELSEWHERE
+        anywhere = here._replace(amount=round(worth), horizon=_LONG_MEMORY)
         facets = facets_of(judged.repo, judged.likeness)
         voices = zip(judged.likeness.voices, facets.voices, strict=True)
         credited = facets._replace(voices=[keys for (who, _), keys in voices if who in reviewers])
         marks = dict.fromkeys(credited.keys(), anywhere) | dict.fromkeys(facets.lineage[2:], here)
-        marks[_REMARKS] = anywhere._replace(amount=anywhere.amount * len(facets.voices))
+        marks[facets.remarks] = anywhere._replace(amount=anywhere.amount * len(facets.voices))
         for reviewer in reviewers:
-            marks[self.key_of_weight(None, reviewer)] = anywhere
+            marks[self.key_of_weight(None, reviewer)] = here._replace(amount=anywhere.amount)
             marks[self.key_of_weight(judged.repo, reviewer)] = here
         return marks
 

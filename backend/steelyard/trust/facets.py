@@ -8,12 +8,13 @@ from steelyard.trust.ledger import key_of
 from steelyard.trust.policy import Likeness
 from steelyard.trust.wording import terms_of
 
-_TERMS = 16
+_TERMS = 12
 _TOP_BAND = 4
 
 
 class Facets(NamedTuple):
     everything: str
+    remarks: str  # has a merged finding once for each who raised it
     agreement: str
     voices: list[tuple[str, str]]  # for each: its reviewer's tally, and that of its source within
     lineage: list[str]  # category, rule, rule here, rule here in this kind of path; or nothing
@@ -22,7 +23,7 @@ class Facets(NamedTuple):
     terms: list[str]
 
     def keys(self) -> Iterator[str]:
-        yield from (self.everything, self.agreement, self.path_kind)
+        yield from (self.everything, self.remarks, self.agreement, self.path_kind)
         for voice in self.voices:
             yield from voice
         yield from self.lineage
@@ -50,6 +51,7 @@ def facets_of(repo: str, like: Likeness) -> Facets:
     ]
     return Facets(
         everything=key_of("everything"),
+        remarks=key_of("remarks"),
         agreement=band_key(band_of(len(like.voices))),
         voices=[(key_of("reviewer", who), key_of("source", who, how)) for who, how in like.voices],
         lineage=lineage if like.rule else [],

@@ -140,9 +140,8 @@ def _group_nits(places: list[_Place], verdicts: Mapping[str, Standing], controls
 def _is_nit(finding: Finding) -> bool:
     """A model's rule is only its category, under which it may say quite different things."""
     is_minor = finding.severity.rank <= Severity.LOW.rank and not _is_security(finding)
-    return is_minor and any(
-        vote.rule != finding.category or vote.source == RULE_SOURCE for vote in finding.votes
-    )
+    by_rule = any(vote.source == RULE_SOURCE for vote in finding.votes)
+    return is_minor and (by_rule or finding.rule != finding.category)
 
 
 def _explore(places: list[_Place], share: float) -> None:

@@ -14,10 +14,9 @@ from steelyard.trust.ledger import Ledger, key_of
 VERDICT = 100  # one plain verdict, in the whole units that are stored
 # However much one person clicks, they never count for more verdicts than this against others.
 VOICE = 4
-_RUN = 10 * VERDICT
-_HORIZON = 400 * VERDICT
+_RUNS_TO_HORIZON = 25
 # Runs just past the horizon are kept, because an undo brings them back within it.
-_KEPT_RUNS = _HORIZON // _RUN + 5
+_KEPT_RUNS = 30
 
 
 class Mark(NamedTuple):
@@ -28,6 +27,7 @@ class Mark(NamedTuple):
     accepted: bool
     amount: int
     clicks: int  # 1 for a person's verdict, 0 for an outcome
+    horizon: int  # after this many later verdicts it counts for nothing; the same for a whole tally
 
 
 class Tally(NamedTuple):
@@ -52,7 +52,7 @@ def runs_key(key: str, person: str) -> str:
 class Tallies:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._unsettled: dict[str, set[str]] = {}
+        self._unsettled: dict[str, dict[str, int]] = {}
         self._read: dict[str, Tally] = {}
 
     def __getitem__(self, key: str) -> Tally:
@@ -64,46 +64,47 @@ class Tallies:
 
     def add(self, key: str, mark: Mark) -> None:
         clicks, runs = self._ledger.get(runs_key(key, mark.person)) or ([0, 0], [])
-        if not runs or runs[-1][1] + runs[-1][2] >= _RUN:
+        if not runs or runs[-1][1] + runs[-1][2] >= mark.horizon * VERDICT / _RUNS_TO_HORIZON:
             runs = [*runs[-_KEPT_RUNS:], [mark.position, 0, 0]]
         runs[-1][2 - mark.accepted] += mark.amount
         clicks[1 - mark.accepted] += mark.clicks
-        self._keep(key, mark.person, clicks, runs)
+        self._keep(key, mark, clicks, runs)
 
     def remove(self, key: str, mark: Mark) -> None:
         clicks, runs = self._ledger.get(runs_key(key, mark.person)) or ([0, 0], [])
         if later := bisect_right(runs, mark.position, key=itemgetter(0)):
             runs[later - 1][2 - mark.accepted] -= mark.amount
         clicks[1 - mark.accepted] -= mark.clicks
-        self._keep(key, mark.person, clicks, [run for run in runs if run[1] or run[2]])
+        self._keep(key, mark, clicks, [run for run in runs if run[1] or run[2]])
 
     def settle(self) -> None:
         """Writes each changed tally's sums, which are all that a reader fetches."""
         for key in list(self._unsettled):
             self._settle(key)
 
-    def _keep(self, key: str, person: str, clicks: list[int], runs: list[list[int]]) -> None:
-        self._ledger.put(runs_key(key, person), [clicks, runs] if runs or any(clicks) else None)
-        self._unsettled.setdefault(key, set()).add(person)
+    def _keep(self, key: str, mark: Mark, clicks: list[int], runs: list[list[int]]) -> None:
+        kept = [clicks, runs] if runs or any(clicks) else None
+        self._ledger.put(runs_key(key, mark.person), kept)
+        self._unsettled.setdefault(key, {})[mark.person] = mark.horizon
 
     def _settle(self, key: str) -> None:
         people = self._ledger.get(key) or {}
-        for person in self._unsettled.pop(key):
+        for person, horizon in self._unsettled.pop(key).items():
             if kept := self._ledger.get(runs_key(key, person)):
-                people[person] = [*_faded(kept[1]), *kept[0]]
+                people[person] = [*_faded(kept[1], horizon * VERDICT), *kept[0]]
             else:
                 people.pop(person, None)
         self._ledger.put(key, people)
         self._read.pop(key, None)
 
 
-def _faded(runs: list[list[int]]) -> tuple[float, float]:
+def _faded(runs: list[list[int]], horizon: int) -> tuple[float, float]:
     """A verdict's worth falls in a straight line, to nothing at the horizon."""
     accepts = rejects = 0.0
     age = 0
     for _, accepted, rejected in reversed(runs):
-        older = min(age + accepted + rejected, _HORIZON)
-        worth = (older - age) * (1 - (older + age) / (2 * _HORIZON)) / (accepted + rejected)
+        older = min(age + accepted + rejected, horizon)
+        worth = (older - age) * (1 - (older + age) / (2 * horizon)) / (accepted + rejected)
         accepts += accepted * worth
         rejects += rejected * worth
         age = older

@@ -6,9 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 from steelyard.cli import options
+from steelyard.cli.commands._detect import detect
 from steelyard.cli.options import flag, valued
 
 app = typer.Typer(name="eval", help="Measure learning and detection.", no_args_is_help=True)
+app.command()(detect)
 
 
 @app.command(

@@ -20,6 +20,8 @@ end
 
 -- The log outlives the source, so quoted lines are kept only as digests.
 local function traits_of(full)
+  -- An entry that cannot be learned would hold up all that follow it.
+  assert(full.votes[1], 'a finding needs at least one vote')
   local traits = {stance = present(full.critic) and full.critic.stance or nil}
   for name in ('id path line symbol reviewer rule category severity message votes score'):gmatch('%S+') do
     traits[name] = full[name]
