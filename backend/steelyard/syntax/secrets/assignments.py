@@ -4,34 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from steelyard.syntax.secrets.secret import (
-    Evidence,
-    Secret,
-    is_placeholder,
-    is_reference,
-    looks_random,
-)
+from steelyard.syntax.secrets.names import NAME_END, is_plausible, is_telling, words_of
+from steelyard.syntax.secrets.secret import Evidence, Secret, is_reference, looks_random
 
-# Says which secret it is, where another last word would say that it is none: password_length.
-_QUALIFIER = r"(?:prod(?:uction)?|dev|test|staging|live|admin|default|value|base|hmac|jwt|old|new)"
-_NAME_END = re.compile(
-    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|credentials?|auth)"
-    rf"(?:_?{_QUALIFIER})?_?\d?\b"
-)
-_NAME_START = re.compile(r"[\w.-]{0,60}\Z")
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = re.compile(r"(password|passwd|passphrase|passcode|(^|_)(pass|pwd|pw)|secret)$")
-_CREDENTIAL = re.compile(
-    r"(secret|api|access|private|signing|encryption|crypto|master|jwt|hmac|aes|auth|account"
-    r"|license|app)_?key$|secret_.*key$"
-    r"|(api|auth|access|secret|refresh|bearer|bot|admin|github|slack|jwt|private)_?token$"
-)
-# Names of messages, switches and compiler passes.
-_ABOUT_A_SECRET = re.compile(
-    r"(^|_)(invalid|wrong|bad|missing|forgot|reset|change|confirm|enter|show|hide|is|has|use|no"
-    r"|hashed|err|error|label|msg|field|param|prop|property|attr|header|env|type|first|second|render)_"
-)
-_SECRET_WORD = re.compile(r"(?i)pass|pwd|secret|token|key|credential")
+_NAME_START = re.compile(r"[\w.-]{0,60}")
 _QUOTED = re.compile(
     r"""["']?\]?(?P<link>
         (?:[ ]?:[ ]?[\w.\[\]|& ]{1,30}?|[ ]string)?[ \t]{0,40}(?:=>|:=|[!=]==?|=)
@@ -48,31 +24,32 @@ _UNQUOTED = re.compile(
 _SETTING_START = re.compile(r"[ \t]*(?:[-+#][ \t]*)?(?:export |ENV |ARG |set |//\S+:)?")
 # As in a connection string, a query string, a command line or an XML element.
 _INLINE = re.compile(r"(?:=|>(?=[^<\n]{3,200}</))(?P<value>[^\s;&'\"`<>(){}\[\],\\]{3,400}+)")
+_INLINE_START = re.compile(r"""(=[^\s;,()]+[; ]|[?&<"']|-e )$""")
 _CODE = re.compile(
-    r".*[,;(\[{)\]}]|[A-Za-z_][\w.]*[(\[<].*|[A-Za-z_]\w*(\??\.[A-Za-z_]\w*)+|-?\d{1,3}"
+    r"[A-Za-z_][\w.]*[(\[<].*[,;()\[\]{>]|[A-Za-z_][\w.]*([,;(\[{)\]}]+)"
+    r"|[A-Za-z_]\w*(\??\.[A-Za-z_]\w*)+|.*[,;{]|-?\d{1,3}"
     r"|str|int|bytes|bool|string|any|self|this|None|null|nil|[Tt]rue|[Ff]alse|\w*Str"
 )
 # What lies between two literals that are being joined.
-_IS_CODE = re.compile(r"""["']?\s*([+,)]\s|\+[\w.]+(\(.*\))?\s*\+)|["']\s*\+""")
-_NOT_A_VALUE = re.compile(
-    r"(\.{0,2}/|~/|https?://|--?[a-z]|\^|\(\?|[~>=v]*\d+\.\d+\.).*|.*\.(pem|key|json|txt|html)"
-)
+_JOINT = re.compile(r"""["']?\s*([+,)]\s|\+[\w.]+(\(.*\))?\s*\+)|["']\s*\+""")
 
 
 def assigned_secrets(text: str) -> Iterator[Secret]:
     # Lower-casing some letters would change their length, and so every offset.
     lowered = text.encode("ascii", "replace").decode().lower()
     bare_words: list[Secret] = []
-    for ending in _NAME_END.finditer(lowered):
+    for ending in NAME_END.finditer(lowered):
         end = ending.end()
-        found = _QUOTED.match(text, end) or _UNQUOTED.match(text, end) or _INLINE.match(text, end)
-        if found is None or is_reference(found["value"]):
+        quoted, inline = _QUOTED.match(text, end), _INLINE.match(text, end)
+        setting = None if quoted else _UNQUOTED.match(text, end)
+        if not (quoted or inline or setting):
             continue
-        head = _NAME_START.search(text, max(0, ending.start() - 60), ending.start())
-        start = head.start() if head else ending.start()
-        before = text[max(0, start - 120) : start].rpartition("\n")[2]
-        if secret := _judge(text[start:end], before, found):
-            if secret.evidence is Evidence.UNQUOTED and _may_be_variable(text[start:end], found):
+        line = text[max(0, end - 200) : end].rpartition("\n")[2]
+        name = backwards[0][::-1] if (backwards := _NAME_START.match(line[::-1])) else ""
+        before = line.removesuffix(name)
+        found = quoted or (setting if setting and _SETTING_START.fullmatch(before) else inline)
+        if found and (secret := _judge(name, before, found)):
+            if found.re is _UNQUOTED and _may_be_variable(name, found):
                 bare_words.append(secret)
             else:
                 yield secret
@@ -80,21 +57,24 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
 
 
 def _judge(name: str, before: str, found: re.Match[str]) -> Secret | None:
-    value = found["value"]
-    words = re.sub(rf"_{_QUALIFIER}$", "", "_".join(_WORDS.findall(name)).lower())
-    telling = _PASSWORD.search(words) or _CREDENTIAL.search(words)
-    if not (telling or looks_random(value)):
+    value, words = found["value"], words_of(name)
+    telling = is_telling(words)
+    if is_reference(value) or not (telling or looks_random(value)):
         return None
     if found.re is _QUOTED:
         evidence = _weigh_literal(words, before, found)
+    elif found.re is _UNQUOTED:
+        evidence = (
+            None if _CODE.fullmatch(value) and not _is_shell(before, found) else Evidence.UNQUOTED
+        )
     else:
-        evidence = _weigh_bare(before, found)
+        evidence = _weigh_inline(name, before, found)
     if evidence is None:
         return None
     # Most keys that look random only look something up.
     declared = name.isupper() or (not before.strip() and found[0].startswith(" ="))
     generic_key = not telling and words.endswith("key") and not declared
-    if generic_key or "public" in words or not _is_plausible(words, value):
+    if generic_key or not is_plausible(words, value):
         evidence = Evidence.FAINT
     return Secret(*found.span("value"), f"value of `{name.strip('.-')}`", evidence)
 
@@ -102,10 +82,11 @@ def _judge(name: str, before: str, found: re.Match[str]) -> Secret | None:
 def _weigh_literal(words: str, before: str, found: re.Match[str]) -> Evidence | None:
     link, value = found["link"], found["value"]
     interpolated = "f" in found["prefix"].lower() or found["quote"] == "`"
-    if len(value) < 3 or (interpolated and "{" in value) or _IS_CODE.match(value):
+    if len(value) < 3 or (interpolated and "{" in value) or _JOINT.match(value):
         return None
     closes_a_quote = found[0][0] in "\"'" and link.strip() in {"or", "||", "??"}
-    if closes_a_quote or before.endswith("typeof "):
+    opens_a_docstring = link.endswith(":") and len(found["quote"]) == 3
+    if closes_a_quote or opens_a_docstring or before.endswith("typeof "):
         return None
     if link == "(" and not re.search(r"(^|_)(set|with)_", words):
         return None
@@ -118,34 +99,20 @@ def _weigh_literal(words: str, before: str, found: re.Match[str]) -> Evidence | 
     return Evidence.NAMED
 
 
-def _weigh_bare(before: str, found: re.Match[str]) -> Evidence | None:
-    value = found["value"]
-    if found.re is _UNQUOTED and _SETTING_START.fullmatch(before):
-        assigned_in_shell = found[0].startswith("=") and not before
-        is_code = _CODE.fullmatch(value) and not (assigned_in_shell and "(" not in value)
-        return None if is_code else Evidence.UNQUOTED
-    inline = _INLINE.match(found.string, found.start())
-    if inline and re.search(r"(=[^\s;]+;|[?&<]|-e |[\"'])$", before):
+def _is_shell(before: str, found: re.Match[str]) -> bool:
+    """In NAME=a.b at the very start of a line, a.b is text and not an attribute."""
+    return found[0][0] == "=" and before in {"", "export "} and found["value"][-1] not in ")]"
+
+
+def _weigh_inline(name: str, before: str, found: re.Match[str]) -> Evidence | None:
+    value, following = found["value"], found.string[found.end() : found.end() + 1]
+    if following in {"(", "["}:
+        return None
+    if name.startswith("--") or _INLINE_START.search(before):
         return Evidence.NAMED
+    if name.isupper() and following == " " and not before.endswith(("(", ", ")):
+        return Evidence.UNQUOTED
     return Evidence.FAINT if looks_random(value) and not _CODE.fullmatch(value) else None
-
-
-def _is_plausible(words: str, value: str) -> bool:
-    if is_placeholder(value) or _NOT_A_VALUE.fullmatch(value):
-        return False
-    if looks_random(value):
-        return True
-    if _ABOUT_A_SECRET.search(words) or not value.isascii() or value != value.strip():
-        return False
-    signs = "secret" in words
-    if " " in value or re.fullmatch(r"[A-Z][a-z]+[.:]", value):
-        return signs and not re.match(r"[A-Z][a-z]*\b", value)
-    value_words = "_".join(_WORDS.findall(value)).lower()
-    if re.fullmatch(r"[A-Za-z_.:-]+", value) and _SECRET_WORD.search(value):
-        # PASSWORD = "db.password" names a setting, while SECRET_KEY = "secret" is one.
-        names_itself = value_words.endswith(words) or re.search(r"[A-Z]_[A-Z]|\.", value)
-        return not names_itself and (signs or not words.endswith(("key", "token")))
-    return True
 
 
 def _may_be_variable(name: str, found: re.Match[str]) -> bool:

@@ -38,7 +38,7 @@ _TOKENS = (
 )
 # The group is the secret.
 _EMBEDDED = (
-    ("password in a URL", "://", r"://[^\s/:@'\"]{0,100}:([^\s/'\"]{1,200})@[\w\[{$%]"),
+    ("password in a URL", "://", r"://[^\s/:@'\"]{0,100}:(?!\d*[/,])([^\s'\"]{1,200})@[\w\[{$%]"),
     ("bearer token", "Bearer ", r"Bearer ((?=[\w.~+/-]{0,60}\d)[\w.~+/-]{12,}=*)"),
     ("Basic credential", "Basic ", r"Basic ((?=\w{0,60}[a-z][A-Z\d])[A-Za-z0-9+/]{12,}=*)['\"]"),
 )

@@ -9,12 +9,12 @@ MASK = "[MASKED]"
 # Text that stands for a value given elsewhere.
 _REFERENCE = re.compile(
     r"\$\{.*|\$\(.*|\$[A-Za-z_]+|\$[A-Z_\d]+|\$\d|#\{.*|\{\{.*|\{%.*|<%.*|\{[^{}]*\}|<[^<>]*>"
-    r"|\[[^\[\]]*\]|%\w+%|%(\(\w+\))?[svq]|\W*",
+    r"|\[[^\[\]]*\]+|%\w+%|%(\(\w+\))?[svq]|\W*",
     re.DOTALL,
 )
 _PLACEHOLDER = re.compile(
     r"(?i)x{4}|\*{3}|\.{3}|your[-_ ]|[-_ ]here$|example|placeholder|dummy|redacted|\[masked]"
-    r"|^(none|null|nil|true|false|undefined|todo|string|required|optional)$"
+    r"|^(none|null|nil|true|false|undefined|todo|unused|string|required|optional)$"
 )
 
 

@@ -96,12 +96,17 @@ def hardcoded_secret(parsed: ParsedFile) -> Iterator[Match]:
         if _ALLOWED.search(_line_at(parsed, secret)):
             continue
         match = _match(parsed, secret, f"Hard-coded secret: the {secret.label}")
-        if table and match.message == table[-1].message and match.line - table[-1].end_line <= 2:
+        if table and _continues(table[-1], match):
             # A table of accounts is one problem.
             table[-1] = replace(table[-1], end_line=match.end_line)
         else:
             table.append(match)
     yield from table
+
+
+def _continues(earlier: Match, match: Match) -> bool:
+    gap = match.line - earlier.end_line
+    return gap == 0 or (gap <= 2 and match.message == earlier.message)
 
 
 def _line_at(parsed: ParsedFile, secret: Secret) -> str:
