@@ -33,12 +33,12 @@ output "repository_url" {
   value       = aws_ecr_repository.images.repository_url
 }
 
-output "task_network" {
-  description = "The --network-configuration of a one-off `aws ecs run-task`."
-  value = jsonencode({
-    awsvpcConfiguration = {
-      subnets        = var.private_subnet_ids
-      securityGroups = [aws_security_group.tasks.id]
-    }
-  })
+output "security_group" {
+  description = "A shell in a private subnet with this group can reach the store."
+  value       = aws_security_group.tasks.id
+}
+
+output "store_url_secret" {
+  description = "The secret that holds STEELYARD_REDIS_URL."
+  value       = aws_secretsmanager_secret.store_url.name
 }

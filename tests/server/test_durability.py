@@ -77,7 +77,7 @@ def test_bad_jobs_block_no_queue_and_lost_ones_are_done(store, cli_env, pytestco
         return enqueue(store, Lane.SHARED, f"{jobs}.{function}", {"name": name}, f"{jobs}.give_up")
 
     queue("note", "taken and never started")
-    open_queue(store, Lane.SHARED.queue_name).pop_job_id()
+    open_queue(store, Lane.SHARED).pop_job_id()
     poison = queue("note", "poison")
     for worker in ("first", "second", "third"):
         claim(store, poison, worker)

@@ -58,6 +58,22 @@ def test_it_outlives_its_store_and_leaves_one_that_it_did_not_start(embedded, cl
     assert embedded.is_listening()
 
 
+def test_its_worker_is_replaced_when_killed_and_ends_when_it_is(cli_env, tmp_path):
+    with serving(cli_env, cwd=tmp_path) as server:
+
+        def worker():
+            # Its child that has children: the one on feedback, and two on long jobs.
+            families = map(family_of, family_of(server.process.pid)[1:])
+            return next((family for family in families if len(family) == 4), None)
+
+        first = wait_until(worker)
+        os.kill(first[0], signal.SIGKILL)
+        wait_until(lambda: not any(map(family_of, first)))
+        second = wait_until(worker)
+        server.process.kill()
+        wait_until(lambda: not any(map(family_of, second)))
+
+
 def test_a_taken_port_and_a_missing_folder_are_named(cli):
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
@@ -106,6 +122,7 @@ def test_model_calls_are_counted_and_traced_without_their_code(cli_env, tmp_path
             wait_until(lambda: "click_to_weight_seconds_count" in client.get("/metrics").text)
             families = text_string_to_metric_families(client.get("/metrics").text)
             samples = [sample for family in families for sample in family.samples]
+            wait_until(lambda: len(spans) == len(models.calls))
 
     def total(name, **labels):
         named = (each for each in samples if each.name == f"steelyard_{name}")

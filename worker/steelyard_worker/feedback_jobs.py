@@ -12,7 +12,7 @@ from steelyard.store.metrics import observe
 from steelyard.store.queues import Lane, Order, open_queue, push
 from steelyard.store.verdict_log import log_key
 
-_LEARN = Order(queue=Lane.FEEDBACK.queue_name, function=f"{__name__}.learn", arguments={})
+_LEARN = Order(queue=Lane.FEEDBACK, function=f"{__name__}.learn", arguments={})
 _SWEEP_MILLISECONDS = 1_000
 # A flood is learned in large batches, which costs far less. A lone click waits for nothing.
 _PAUSE_SECONDS_PER_VERDICT = 0.01

@@ -63,7 +63,7 @@ def work(settings: Settings, name: str, lanes: list[Lane], supervisor: int) -> N
     with contextlib.suppress(*STORE_FAILURES):
         # A pool of its own, since RQ lengthens the timeouts of the one that it is given.
         _Worker(
-            [lane.queue_name for lane in lanes],
+            [lane.queue_name(store) for lane in lanes],
             name=name,
             connection=connect(settings).binary,
             job_class=StoreJob,

@@ -35,6 +35,7 @@ def create_api() -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        strict_content_type=False,  # the gate keeps other sites out
         generate_unique_id_function=lambda route: route.name,
         # Or an OTEL_ variable meant for another program would export our requests.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},

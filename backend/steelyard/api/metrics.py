@@ -43,7 +43,9 @@ class ServerCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         store, counts = self._store, read_counts(self._store)
         lanes = {(("queue", lane.value),): lane for lane in Lane}
-        depths = {key: open_queue(store, lane.queue_name).count for key, lane in lanes.items()}
+        depths = {
+            key: open_queue(store, lane.queue_name(store)).count for key, lane in lanes.items()
+        }
         workers = {key: count_workers(store, lane) for key, lane in lanes.items()}
         pending: dict[Labels, int] = {(): pending_verdicts(store)}
         yield _family("queue_depth", "gauge", "Jobs that wait.", depths)

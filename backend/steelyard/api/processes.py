@@ -1,6 +1,7 @@
 """Runs a function of `reviewing` in another process, which is then kept for the next call."""
 
 import pkgutil
+import signal
 from typing import Any
 
 from anyio import BrokenWorkerProcess, CapacityLimiter, to_process
@@ -23,6 +24,8 @@ async def call_elsewhere(name: str, *arguments: object) -> Any:
 
 
 def _call(name: str, request: str | None, arguments: tuple[object, ...]) -> Any:
+    # Ctrl+C reaches the whole group. The server ends its helpers once their requests are answered.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     request_id.set(request)
     # By name, so that the server itself never imports the reviewers.
     return pkgutil.resolve_name(f"steelyard.api.reviewing:{name}")(*arguments)

@@ -1,6 +1,5 @@
 """Reads and reviews code for the routes. It runs in helper processes, so no click waits for it."""
 
-import signal
 from functools import cache, partial
 from pathlib import Path
 
@@ -22,8 +21,6 @@ _GIVE_UP = "steelyard_worker.review_jobs.give_up"
 
 @cache
 def _context() -> tuple[Store, Settings]:
-    # Ctrl+C reaches the whole group. The server ends its helpers once their requests are answered.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     settings = load_settings()
     store = open_store(settings)
     observe_model_calls(partial(count_model_call, store))

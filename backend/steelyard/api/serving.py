@@ -6,8 +6,6 @@ import gc
 import logging
 import os
 import socket
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
@@ -16,6 +14,7 @@ import uvicorn
 
 from steelyard.api.app import create_app
 from steelyard.api.binding import is_for_a_team, listen, owner_secret, require_tokens
+from steelyard.api.own_worker import OwnWorker
 from steelyard.api.processes import call_elsewhere
 from steelyard.api.state import ServerState
 from steelyard.domain.errors import SteelyardError, StoreUnavailableError
@@ -28,6 +27,7 @@ from steelyard.telemetry.otlp import export_traces
 _log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 10
+_TICKS_A_SECOND = 10
 
 
 def serve(
@@ -48,19 +48,22 @@ def serve(
             require_tokens(store, host)
         secret = None if is_for_a_team(host, settings) else owner_secret(settings.folders)
         listener = stack.enter_context(listen(host, port))
-        if with_worker:
-            stack.enter_context(_worker(settings))
+        worker = (
+            stack.enter_context(contextlib.closing(OwnWorker(settings))) if with_worker else None
+        )
         # Helper processes read the same settings, and import nothing from the current folder,
         # which is code under review.
         os.environ.update(settings.environment, PYTHONSAFEPATH="1")
         place = f"[{host}]" if ":" in host else host
         address = f"http://{place}:{listener.getsockname()[1]}/" + f"?token={secret}" * bool(secret)
         state = ServerState(settings, store, roots, secret)
-        _Server(state, lambda: announce(address)).run([listener])
+        _Server(state, worker, lambda: announce(address)).run([listener])
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, state: ServerState, on_ready: Callable[[], None]) -> None:
+    def __init__(
+        self, state: ServerState, worker: OwnWorker | None, on_ready: Callable[[], None]
+    ) -> None:
         config = uvicorn.Config(
             create_app(state),
             log_config=None,
@@ -74,6 +77,7 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         self._state = state
+        self._worker = worker
         self._on_ready = on_ready
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -83,6 +87,11 @@ class _Server(uvicorn.Server):
         gc.freeze()
         gc.set_threshold(20_000)
         self._on_ready()
+
+    async def on_tick(self, counter: int) -> bool:
+        if self._worker and counter % _TICKS_A_SECOND == 0:
+            self._worker.replace_if_killed()
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._state.stopping = True
@@ -128,13 +137,3 @@ def _is_last_client(store: Store) -> bool:
     store.close()
     # The other one is the keeper of the embedded server.
     return bool(store.redis.info("clients")["connected_clients"] <= 2)
-
-
-@contextlib.contextmanager
-def _worker(settings: Settings) -> Iterator[None]:
-    command = [sys.executable, "-P", "-m", "steelyard_worker", "--parent", str(os.getpid())]
-    with subprocess.Popen(command, env=settings.environment, stdin=subprocess.DEVNULL) as worker:
-        try:
-            yield
-        finally:
-            worker.terminate()

@@ -16,6 +16,8 @@ from steelyard.store.durability import durability_risks
 from steelyard.store.queues import Lane, count_workers
 from steelyard.workspace.repository import find_root
 
+_LEAST_FREE_MB = 100
+
 
 class Check(NamedTuple):
     subject: str
@@ -54,8 +56,10 @@ def _check_store(settings: Settings) -> Iterator[Check]:
     except UsageError as error:
         yield Check("store", "failed", str(error))
     except STORE_FAILURES as error:
-        remedy = " Free some space on its disk." if "MISCONF" in str(error) else ""
-        yield Check("store", "failed", f"{error}{remedy}")
+        yield Check("store", "failed", str(error))
+    data = settings.folders.data
+    if data.is_dir() and (free := shutil.disk_usage(data).free // 2**20) < _LEAST_FREE_MB:
+        yield Check("store", "warning", f"The disk of {data} has {free} MB left. Free some space.")
 
 
 def _check_workers(store: Store) -> Check:

@@ -30,9 +30,11 @@ class Lane(StrEnum):
     SHARED = "shared"
     LOCAL = "local"  # for work that needs this machine's files
 
-    @property
-    def queue_name(self) -> str:
-        return f"local-{socket.gethostname()}" if self is Lane.LOCAL else self.value
+    def queue_name(self, store: Store) -> str:
+        # All who share a socket are on one machine, even a laptop whose name follows its network.
+        if self is Lane.LOCAL and not store.url.startswith("unix:"):
+            return f"local-{socket.gethostname()}"
+        return self.value
 
 
 class Order(Record):
@@ -69,7 +71,9 @@ def enqueue(
 ) -> str:
     """The job is run again if its worker dies, so it must be safe to repeat."""
     job_id = uuid.uuid4().hex
-    order = Order(queue=lane.queue_name, function=function, arguments=arguments, on_lost=on_lost)
+    order = Order(
+        queue=lane.queue_name(store), function=function, arguments=arguments, on_lost=on_lost
+    )
     store.redis.hset(_ledger_keys(store)[0], job_id, order.model_dump_json())
     push(open_queue(store, order.queue), order, job_id)
     return job_id
@@ -127,7 +131,7 @@ def announce_workers(store: Store, live: dict[str, list[Lane]], gone: list[str])
     now = store.redis.time()[0]
     with store.redis.pipeline() as transaction:
         for lane in Lane:
-            key = _workers_key(store, lane.queue_name)
+            key = _workers_key(store, lane.queue_name(store))
             if names := [name for name, lanes in live.items() if lane in lanes]:
                 transaction.zadd(key, dict.fromkeys(names, now))
             if gone:
@@ -138,7 +142,7 @@ def announce_workers(store: Store, live: dict[str, list[Lane]], gone: list[str])
 
 
 def count_workers(store: Store, lane: Lane) -> int:
-    return len(_live_workers(store, lane.queue_name))
+    return len(_live_workers(store, lane.queue_name(store)))
 
 
 def _live_workers(store: Store, queue_name: str) -> set[str]:

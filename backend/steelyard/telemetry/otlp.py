@@ -3,6 +3,8 @@
 The exporter takes its headers, such as a key, from OTEL_EXPORTER_OTLP_HEADERS.
 """
 
+from functools import cache
+
 from steelyard.domain.errors import UsageError
 from steelyard.domain.settings.server import ServerSettings
 from steelyard.telemetry.logs import request_id
@@ -10,8 +12,13 @@ from steelyard.telemetry.tracing import ModelCall, observe_model_calls
 
 
 def export_traces(settings: ServerSettings) -> None:
-    if settings.traces_url is None:
-        return
+    """It may be called again and again."""
+    if settings.traces_url:
+        _export_to(settings.traces_url)
+
+
+@cache
+def _export_to(url: str) -> None:
     try:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.resources import Resource
@@ -23,7 +30,7 @@ def export_traces(settings: ServerSettings) -> None:
             "server.traces_url needs an extra: pip install 'steelyard[traces]'"
         ) from error
     provider = TracerProvider(resource=Resource.create({"service.name": "steelyard"}))
-    exporter = OTLPSpanExporter(endpoint=settings.traces_url)
+    exporter = OTLPSpanExporter(endpoint=url)
     provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=500))
     tracer = provider.get_tracer("steelyard")
 
