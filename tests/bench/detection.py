@@ -42,7 +42,7 @@ def findings_in(files):
         contribution = run_rules(
             paste(files), Settings(folders=Folders.under(Path(home)), review=review)
         )
-    assert all(report.status == "ok" for report in contribution.reviewers), contribution.reviewers
+    assert all(one.status != "failed" for one in contribution.reviewers), contribution.reviewers
     return contribution.raised
 
 

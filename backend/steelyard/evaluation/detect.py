@@ -1,7 +1,8 @@
 """Scores a configuration's security findings against ground truth, over repeated runs."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -12,7 +13,7 @@ from steelyard.domain.reviews import Review
 from steelyard.domain.settings import Settings
 from steelyard.evaluation.detect_scores import Score, Vulnerability, score
 from steelyard.review.pipeline import examine
-from steelyard.store.connection import open_store
+from steelyard.store.connection import Store, open_store
 from steelyard.workspace.repository import find_root
 from steelyard.workspace.snapshots import from_paths
 
@@ -62,14 +63,14 @@ def detect(
             "models": settings.models.model_copy(update={"cache": False}),
         }
     )
-    store = open_store(settings)
     done = []
-    for number in range(1, runs + 1):
-        reviews = {}
-        for name, snapshot in snapshots.items():
-            tell(f"Run {number} of {runs}: {name}")
-            reviews[name] = examine(store, settings, snapshot)
-        done.append(_scored(reviews, truth, with_folded=with_folded))
+    with _scratch_store(settings) as store:
+        for number in range(1, runs + 1):
+            reviews = {}
+            for name, snapshot in snapshots.items():
+                tell(f"Run {number} of {runs}: {name}")
+                reviews[name] = examine(store, settings, snapshot)
+            done.append(_scored(reviews, truth, with_folded=with_folded))
     figures = {name: [getattr(run.total, name) for run in done] for name in MEASURES}
     ranges = {
         name: Range(lowest=min(values), mean=fmean(values), highest=max(values))
@@ -95,6 +96,17 @@ def as_text(detection: Detection) -> str:
     if spent.calls:
         rows.append(f"{spent.calls} model calls, {spent.input_tokens + spent.output_tokens} tokens")
     return "\n".join(rows)
+
+
+@contextmanager
+def _scratch_store(settings: Settings) -> Iterator[Store]:
+    store = open_store(settings)
+    try:
+        yield store
+    finally:
+        for key in store.redis.scan_iter(store.key("*"), count=10_000):
+            store.redis.delete(key)
+        store.close()
 
 
 def _folder_of(app: Vulnerability, apps: Path) -> Path:

@@ -29,7 +29,7 @@ def call(frame: Frame, call: code.Call) -> Value:
     result = None if is_local else library.known_result(site)
     if result is None:
         result = _follow(site, given) or library.guessed_result(site, call)
-    if any(value.taints for value in given):
+    if result.taints or any(value.taints for value in given):
         result = library.as_check(site, _call_back(site, result))
     return result
 
@@ -40,7 +40,7 @@ def _site_of(frame: Frame, call: code.Call) -> Site:
         receiver = frame.evaluate(target.owner)
         callee = method_of(receiver, str(target.key.value))
     else:
-        callee = frame.evaluate(target)
+        callee = frame.evaluate(target)._replace(declared="")
         if isinstance(target, code.Name) and any(t.origin == target.name for t in callee.taints):
             # It is what a call gave back, and not the function of that call.
             callee = callee._replace(name=callee.name if callee.targets else target.name)

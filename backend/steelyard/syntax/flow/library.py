@@ -22,6 +22,7 @@ from steelyard.syntax.flow.values import (
 from steelyard.syntax.flow.writing import update, with_item
 
 _SOUNDS_LIKE_SANITIZER = re.compile(r"(?i)(?<!un)escape|saniti[sz]e|(?<!un)quote|^_?hash|^encrypt")
+_SOUNDS_LIKE_SAFE_ADDRESS = re.compile(r"(?i)(?<!un)safe_?(next|url|redirect|path)")
 _SOUNDS_LIKE_VALIDATOR = re.compile(r"(?i)^_?(is_?(safe|valid|allowed|trusted)|validate)")
 _MEMBERSHIP = ("includes", "contains", "has", "containsKey", "Contains")
 _ANY_WEB_ADDRESS = re.compile(r"https?(://)?")
@@ -57,7 +58,7 @@ def guessed_result(site: Site, call: code.Call) -> Value:
     if last in _MEMBERSHIP and site.arguments:
         return membership(site.arguments[-1], [site.receiver, *site.arguments][-2])
     result = _worked_on(site)
-    if site.receiver.has(Label.INPUT) and not site.arguments:
+    if site.receiver.is_notable and not site.arguments:
         result = result._replace(taints=site.receiver.taints)
     for argument in call.arguments:
         if isinstance(argument, code.Operation) and argument.operator == "&":
@@ -69,6 +70,8 @@ def as_check(site: Site, result: Value) -> Value:
     """The result, with what it proves if the callee is a validator."""
     callee, first = site.subject, (site.arguments[0] if site.arguments else CLEAN)
     last = last_of(callee.name)
+    if _SOUNDS_LIKE_SAFE_ADDRESS.search(last):
+        result = result.cleaned(frozenset({"open-redirect", "ssrf", "path-traversal"}))
     found = site.frame.model.validator_table.find(callee.name, callee.declared)
     if not found and _SOUNDS_LIKE_VALIDATOR.match(last):
         found = [EVERYTHING]
@@ -76,7 +79,7 @@ def as_check(site: Site, result: Value) -> Value:
     is_partial = last in ("match", "test", "MatchString") and not pattern.endswith(("$", r"\Z"))
     if not found or is_partial or _ANY_WEB_ADDRESS.fullmatch(first.text or ""):
         return result
-    subject = Value(taints=taints_of([site.receiver, *site.arguments]))
+    subject = Value(taints=taints_of([site.receiver, *site.arguments, *site.keywords.values()]))
     return result._replace(proofs=proofs_for(subject, found[0]))
 
 
@@ -103,7 +106,7 @@ def _apply(effect: Effect, site: Site, call: code.Call) -> Value | None:
     match effect:
         case Effect.CARRY:
             kept = first if values or site.keywords else literal("")
-            taints = taints_of([kept, *site.keywords.values()])
+            taints = taints_of([*values, *site.keywords.values()])
             return Value(callee.name, taints, ..., kept.text, kept.items, (), callee.declared)
         case Effect.CONCAT:
             return texts.concatenated(frame, values, node)._replace(name=callee.name)
@@ -131,6 +134,8 @@ def _on_collection(effect: Effect, site: Site, place: code.Code) -> Value | None
     frame, owner = site.frame, site.receiver
     first, last = (site.arguments[0], site.arguments[-1]) if site.arguments else (CLEAN, CLEAN)
     if effect is Effect.GET:
+        if len(site.arguments) > 2 or code.SPREAD in site.keywords:
+            return None  # a view's or a client's, not a mapping's
         if isinstance(owner.constant, str) and isinstance(first.constant, int):
             return literal(owner.constant[first.constant : first.constant + 1])
         found = member_of(frame, owner, first, site.node)
@@ -181,6 +186,6 @@ _NAMESPACES = frozenset(
     """
     path posixpath pathlib parse urllib re textwrap sqlalchemy sa db sql importlib markupsafe flask
     safestring translation util Buffer Object String MessageFormat Paths Path URI URLDecoder fmt
-    strings filepath os log process sys System
+    strings filepath os log process sys System Integer Long Float Double
     """.split()  # noqa: SIM905
 )

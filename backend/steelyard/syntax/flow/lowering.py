@@ -14,6 +14,7 @@ _ESCAPE = re.compile(r"""\\(["'`\\])""")
 _OPERATORS = {"===": "==", "!==": "!=", "&&": "and", "||": "or", "??": "or", "!": "not"}
 # Tables of data longer than this say nothing more about flow than their start does.
 _MOST_ENTRIES = 200
+_SUBJECT = code.Name("the switch")
 
 
 class Lowering:
@@ -116,23 +117,23 @@ def conditional(lower: Lowering, node: Node) -> Code:
     return code.Branch([(test, then), (None, lower.field(node, "alternative"))])
 
 
-def switch(lower: Lowering, subject: Code, cases: Iterable[tuple[list[Node], list[Node]]]) -> Code:
+def switch(
+    lower: Lowering, node: Node, subject: Code, cases: Iterable[tuple[list[Node], list[Node]]]
+) -> Code:
     """Each case is its labels and its body. One with no labels is the default."""
     arms: list[tuple[Code | None, Code]] = []
     default: Code = NOTHING
-    tests: list[Code] = []
-    for labels, body in cases:
-        tests += [code.Operation("==", [code.Name("case"), lower(at)], at) for at in labels]
+    labels: list[Node] = []
+    for own_labels, body in cases:
+        labels += own_labels
         steps = code.Block(lower.each(step for step in body if step.type != "break_statement"))
-        if not labels:
-            default, tests = steps, []
+        if not own_labels:
+            default, labels = steps, []
         elif body:
-            arms.append((code.Operation("or", tests, labels[0]), steps))
-            tests = []
-    if not arms:
-        return code.Block([subject, default])
-    chosen = code.Assign(code.Name("case"), subject, body[0] if body else labels[0])
-    return code.Block([chosen, code.Branch([*arms, (None, default)])])
+            tests: list[Code] = [code.Operation("==", [_SUBJECT, lower(at)], at) for at in labels]
+            arms.append((code.Operation("or", tests, node), steps))
+            labels = []
+    return code.Block([code.Assign(_SUBJECT, subject, node), code.Branch([*arms, (None, default)])])
 
 
 def element(target: Code, collection: Code, node: Node, declared: str = "") -> Code:

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from steelyard.syntax.flow import code, texts
@@ -49,6 +49,9 @@ def operate(frame: Frame, operation: code.Operation) -> Value:
         in_order = last.items is not None and 0 in last.items
         arguments = list(last.items.values()) if last.items and in_order else [last]
         return texts.formatted(frame, first, arguments, {}, node)
+    if kind in ("+", "%") and first.name.rpartition(".")[2].isupper() and not first.taints:
+        # A constant from another file: all that is known is that something is put into it.
+        return texts.concatenated(frame, [Value(text=" "), last], node)._replace(name=first.name)
     if kind in ("==", "!=", "in", "not in"):
         return _compare(frame, operation, first, last)
     if kind in _FOLDED and len(values) == 2 and _are_small_integers(values):
@@ -109,10 +112,19 @@ def _logical(frame: Frame, operation: code.Operation) -> Value:
         result = either(result, value)
     if any(value.constant is not ... and value.constant is (not outcome) for value in values):
         result = result._replace(constant=not outcome)
-    proofs = [proof for value in values for proof in value.proofs]
-    shared = [proof for proof in proofs if all(proof in value.proofs for value in values)]
-    kept = [proof for proof in proofs if proof.outcome is outcome]
-    return result._replace(proofs=tuple(dict.fromkeys(kept + shared)))
+    proofs = [proof for value in values for proof in value.proofs if proof.outcome is outcome]
+    return result._replace(proofs=(*proofs, *_proved_by_each(values, outcome=not outcome)))
+
+
+def _proved_by_each(values: list[Value], *, outcome: bool) -> Iterator[Proof]:
+    """The other outcome may come from any one part, as in `name and not is_safe(name)`."""
+    # A value that counts as false is empty, and so harmless.
+    each = [value.proofs or negated(_chosen_from_few(value)).proofs for value in values]
+    for proof in (proof for value in values for proof in value.proofs):
+        if proof.outcome is outcome and all(
+            proof in proofs or proof._replace(categories=EVERYTHING) in proofs for proofs in each
+        ):
+            yield proof
 
 
 def _compare(frame: Frame, operation: code.Operation, left: Value, right: Value) -> Value:

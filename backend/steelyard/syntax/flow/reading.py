@@ -139,10 +139,12 @@ def _unlisted(frame: Frame, owner: Value, word: str, node: Node) -> Value:
             if taint.label is not Label.PASSWORD
         )
     value = named_after(owner, word, taints or (_unless_constant(word) if owner.targets else ()))
-    if frame.web and word in frame.model.source_table and not owner.has(Label.INPUT):
+    if frame.web and word in frame.model.source_table and not value.has(Label.INPUT):
         for label in frame.model.source_table.find(value.name, value.declared):
             if label in (Label.INPUT, Label.ERROR):
-                return value._replace(taints=(source(frame, label, value.name, node),))
+                value = value._replace(taints=(source(frame, label, value.name, node),))
+                is_secret = owner.name.endswith(("password", "PasswordField"))
+                return as_password(frame, value, value.name, node) if is_secret else value
     return value
 
 

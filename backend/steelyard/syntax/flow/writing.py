@@ -17,7 +17,8 @@ from steelyard.syntax.flow.values import (
 def assign(frame: Frame, assignment: code.Assign) -> Value:
     value = frame.evaluate(assignment.value)
     if assignment.declared not in ("", "var"):
-        value = value._replace(declared=assignment.declared)
+        # A type says what it is; how it was reached may say more, as `getWriter` does.
+        value = value._replace(name=value.declared or value.name, declared=assignment.declared)
     bind(frame, assignment.target, value, assignment.node)
     return value
 

@@ -26,14 +26,14 @@ _LOOKUP = re.compile(
     r"|query\.filter)$"
 )
 _BY_ID = re.compile(r"(?is)\b(from|update)\b.*\bwhere\s+[\w.]*id\s*=\s*\S+\s*$")
-_IDENTIFIER = re.compile(r"(?i)(id|pk|number)$")
+_IDENTIFIER = re.compile(r"(?i)(?<!session_)(id|pk|number)$")
 _PERSONAL = re.compile(
     r"(?i)user|account|customer|profile|order|invoice|note|message|document|payment|transaction"
     r"|patient|employee|ticket|card|salary|pay\b"
 )
 _ASKS_WHOSE = re.compile(
     r"(?i)owner|permission|has_perm|is_(admin|staff|superuser)|\brole|forbidden|can_\w+\(|_access\b"
-    r"|(admin|staff)\w*_required|staff_member|passes_test|\.admin\b"
+    r"|(admin|staff)\w*_required|staff_member|passes_test|@authorize|\.admin\b"
 )
 _CALLER = r"(current_user|request\.user|g\.user|session(\[|\.get\()\W*user)[\w.\]'\")]*"
 _USES_CALLER = re.compile(rf"[=!]=\s*{_CALLER}|{_CALLER}\s*([=!]=|in\b)|\w={_CALLER}|, {_CALLER}")
@@ -154,8 +154,10 @@ UNAUTHENTICATED = FlowRule(
 
 
 def _judge_assignment(site: Site, value: Value) -> Hit | None:
-    taint = next((t for t in value.taints if t.label is Label.INPUT and t.whole), None)
-    if taint is None or taint.cleaned or (value.items and site.event is Event.CALL):
+    if site.subject.name == "fields":
+        return Hit(message="A form for users lets the request set every field")
+    taint = value.taint("mass-assignment", Label.INPUT)
+    if taint is None or (value.items and site.event is Event.CALL):
         return None
     if site.event is Event.ASSIGN:
         asks = re.search(
@@ -164,7 +166,8 @@ def _judge_assignment(site: Site, value: Value) -> Hit | None:
         )
         return None if asks else Hit(taint, "The request chooses its own privileges")
     # A validated model, or a form's cleaned data, has only the fields that it declares.
-    is_raw = "req" in taint.origin and "cleaned" not in value.name
+    is_parsed = taint.whole or re.search(r"loads\b|items$", value.name)
+    is_raw = "req" in taint.origin and is_parsed and "cleaned" not in value.name
     return Hit(taint) if is_raw else None
 
 
@@ -172,6 +175,12 @@ def _is_record(site: Site) -> bool:
     name = site.receiver.name
     made = last_of(name)[:1].isupper() or name.endswith((".create", ".create_user"))
     return (site.node.type == "keyword_argument" and made) or site.receiver.has(Label.STORED)
+
+
+def _exposes_whole_user(site: Site) -> bool:
+    model = site.frame.state.variables.get("model")
+    is_user = model is not None and re.search(r"User$|get_user_model", model.name) is not None
+    return is_user and site.arguments[0].constant == "__all__"
 
 
 def _builds_record(site: Site) -> bool:
@@ -206,6 +215,7 @@ MASS_ASSIGNMENT = FlowRule(
             Sink("^setattr", 1),
             Sink("__dict__.update {filter_by,query.filter}.update"),
             assigned(_PRIVILEGES, _is_record),
+            assigned("^fields", _exposes_whole_user),
         ],
         "javascript": [
             Sink("[A-Z]*.{create,update}", when=says(r"\(\s*req\.body\s*[,)]")),

@@ -93,9 +93,8 @@ INSECURE_COOKIE = FlowRule(
     {
         "python": [
             called("{set_cookie,set_signed_cookie,set_secure_cookie}", _lacks_flags),
-            assigned(
-                "SESSION_COOKIE_{SECURE,HTTPONLY} *Storage.{httponly,secure}", is_set_to(False)
-            ),
+            assigned("{^,config.,update.}SESSION_COOKIE_{SECURE,HTTPONLY}", is_set_to(False)),
+            assigned("*Storage.{httponly,secure}", is_set_to(False)),
         ],
         "javascript": [
             called(EXPRESS_RESPONSE + "cookie", _lacks_flags),
@@ -112,6 +111,8 @@ INSECURE_COOKIE = FlowRule(
 
 
 def _judge_privilege(site: Site, _: Value) -> Hit | None:
+    if site.event is Event.CALL:
+        return Hit() if _PRIVILEGE.search(site.arguments[0].text or "") else None
     for side, other in (site.arguments, site.arguments[::-1]):
         taint = next((t for t in side.taints if t.label is Label.INPUT), None)
         if taint is None or other.taints or other.constant in (None, ""):
@@ -145,7 +146,10 @@ CLIENT_CHOSEN_ROLE = FlowRule(
             )
         ],
     ),
-    {family: [Sink(ANY_NAME, event=Event.COMPARE)] for family in ("python", "javascript")},
+    {
+        family: [Sink(ANY_NAME, event=Event.COMPARE), Sink("request.{cookies,COOKIES}.get")]
+        for family in ("python", "javascript")
+    },
     _judge_privilege,
     needs_request=True,
 )

@@ -4,6 +4,7 @@ import re
 
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security.cryptography import DIGEST_AUTHENTICATION
 from steelyard.reviewers.rules.security.sinks import (
     ANY_NAME,
     CODE,
@@ -12,7 +13,10 @@ from steelyard.reviewers.rules.security.sinks import (
     Hit,
     Sink,
     assigned,
+    called,
+    in_file,
     returned,
+    says,
 )
 from steelyard.syntax.flow.frames import Class, Event, Site
 from steelyard.syntax.flow.names import last_of
@@ -31,8 +35,9 @@ def _judge_password(_: Site, value: Value) -> Hit | None:
 
 
 def _judge_fast_hash(site: Site, value: Value) -> Hit | None:
-    # HTTP digest authentication prescribes its hash.
-    return None if "realm" in site.frame.source else _judge_password(site, value)
+    if site.event is Event.ASSIGN:
+        return Hit()
+    return None if in_file(DIGEST_AUTHENTICATION)(site) else _judge_password(site, value)
 
 
 FAST_PASSWORD_HASH = FlowRule(
@@ -60,7 +65,10 @@ FAST_PASSWORD_HASH = FlowRule(
     {
         "python": [
             Sink("hashlib.{md5,sha1,sha224,sha256,sha384,sha512}"),
-            Sink("hashlib.{sha256,sha512}.update", words=""),
+            Sink("hashlib.{sha256,sha512}.update", words="sha256 sha512"),
+            assigned(
+                "PASSWORD_HASHERS", says(r"""=\s*[\[(]\s*["'][\w.]*(MD5|SHA1|Crypt)Password""")
+            ),
         ],
         "javascript": [Sink("createHash.update", words="createHash"), Sink("^{md5,sha1,sha256}")],
         "java": [
@@ -146,7 +154,8 @@ PLAINTEXT_PASSWORD = FlowRule(
 def _judge_randomness(site: Site, value: Value) -> Hit | None:
     taint = next((taint for taint in value.taints if taint.label is Label.RANDOM), None)
     if taint is None:
-        return None
+        # Random bytes are seldom wanted for anything but keys.
+        return Hit() if site.subject.name.endswith((".nextBytes", "rand.Read")) else None
     if site.event is not Event.CALL and not _SECRET.search(last_of(site.subject.name)):
         return None
     # The fault is the choice of generator, so the finding stands there.
@@ -176,6 +185,8 @@ WEAK_RANDOMNESS = FlowRule(
             assigned(ANY_NAME, words=_GENERATORS),
             returned(lambda site: site.frame.route is None),
             Sink("{set_cookie,cookie,Cookie}", 1, words=""),
+            called("^Random.nextBytes"),
+            called("^rand.Read", in_file("math/rand"), "math/rand"),
         ]
         for family in ("python", "javascript", "java", "go")
     },

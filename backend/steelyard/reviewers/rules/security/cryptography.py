@@ -12,6 +12,8 @@ from steelyard.reviewers.rules.security.sinks import (
     always,
     assigned,
     called,
+    in_file,
+    is_optional,
     is_set_to,
     rewrite,
     says,
@@ -23,9 +25,10 @@ from steelyard.syntax.parsing import line_of
 # Uses where a collision gains an attacker nothing, or where a protocol dictates the algorithm.
 _NOT_FOR_SECURITY = re.compile(
     r"(?i)usedforsecurity|cache|e_?tag|checksum|fingerprint|gravatar|dedup|shard|bucket|websocket"
-    r"|content.md5|digest_?auth|digest_header"
+    r"|content.md5"
 )
 _WEAK_CIPHER = r"^(des|desede|tripledes|3des|rc2|rc4|arcfour|blowfish|bf)\b|^(?!rsa).*\becb\b|^aes$"
+DIGEST_AUTHENTICATION = r"\bqop\b"  # HTTP's scheme, which prescribes its hash
 _SMALLEST_KEY = 2048
 
 
@@ -43,6 +46,8 @@ def _algorithm(names: str, pattern: str, words: str | None = None) -> Sink:
 def _judge_hash(site: Site, _: Value) -> Hit | None:
     if any(given.has(Label.PASSWORD) for given in site.arguments):
         return None  # the rule for passwords says more
+    if in_file(DIGEST_AUTHENTICATION)(site):
+        return None
     frame = site.frame
     around = (
         f"{frame.function_name} {frame.file.path} {frame.file.file.lines[line_of(site.node) - 1]}"
@@ -97,7 +102,7 @@ WEAK_CIPHER = FlowRule(
         id="weak-cipher",
         category="weak-crypto",
         severity=Severity.MEDIUM,
-        message="This cipher, mode or key size is too weak",
+        message="This cipher, mode, protocol or key size is too weak",
         explanation="DES, RC4, Blowfish and RSA keys under 2048 bits can be broken, and ECB shows "
         "which blocks repeat. Use AES-GCM or ChaCha20-Poly1305, and longer keys.",
         languages=CODE,
@@ -110,6 +115,7 @@ WEAK_CIPHER = FlowRule(
                 "{DES,DES3,ARC2,ARC4,Blowfish,XOR}.new", words="DES DES3 ARC2 ARC4 Blowfish XOR"
             ),
             called("algorithms.{TripleDES,ARC4,Blowfish,IDEA} modes.ECB"),
+            called("ssl.{SSLContext,wrap_socket}", says(r"PROTOCOL_(SSLv[23]|TLSv1(_1)?)\b")),
             called("AES.new", says("MODE_ECB"), "MODE_ECB"),
             called("{RSA,DSA}.generate {rsa,dsa}.generate_private_key", _is_short_key, "RSA rsa"),
         ],
@@ -117,6 +123,7 @@ WEAK_CIPHER = FlowRule(
         "java": [_algorithm("Cipher.getInstance", _WEAK_CIPHER, "Cipher")],
         "go": [
             called("{des,rc4,blowfish}.{NewCipher,NewTripleDESCipher}"),
+            assigned("{MinVersion,MaxVersion}", says(r"Version(SSL30|TLS1[01])")),
             called("rsa.GenerateKey", _is_short_key),
         ],
     },
@@ -124,7 +131,9 @@ WEAK_CIPHER = FlowRule(
 )
 
 
-def _judge_tls(site: Site, _: Value) -> Hit:
+def _judge_tls(site: Site, _: Value) -> Hit | None:
+    if is_optional(site):
+        return None
     return Hit(
         fix=rewrite(site, r"\bverify=False", "verify=True")
         or rewrite(site, r"(rejectUnauthorized:\s*)false", r"\1true")

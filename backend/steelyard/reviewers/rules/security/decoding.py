@@ -9,6 +9,7 @@ from steelyard.reviewers.rules.security.sinks import (
     FlowRule,
     Hit,
     Sink,
+    assigned,
     in_file,
     rewrite,
     says,
@@ -33,6 +34,8 @@ def _has_unsafe_loader(site: Site) -> bool:
 
 
 def _judge_deserialization(site: Site, value: Value) -> Hit | None:
+    if site.event is Event.ASSIGN:
+        return Hit()
     is_plain_load = site.subject.name == "yaml.load" and site.argument(1, "Loader") is None
     fix = rewrite(site, r"\byaml\.load\(", "yaml.safe_load(") if is_plain_load else None
     if taint := value.taint("unsafe-deserialization", Label.INPUT):
@@ -68,6 +71,7 @@ UNSAFE_DESERIALIZATION = FlowRule(
                 words="pickle cPickle dill Unpickler",
             ),
             Sink("jsonpickle.decode yaml.{unsafe_load,unsafe_load_all}", words="jsonpickle yaml"),
+            assigned("SESSION_SERIALIZER", says("Pickle")),
             Sink("^yaml.{load,load_all}", when=_has_unsafe_loader, words="yaml"),
             Sink(
                 "marshal.{load,loads} shelve.open {joblib,torch}.load read_pickle yaml.full_load",

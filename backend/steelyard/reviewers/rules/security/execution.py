@@ -12,6 +12,7 @@ from steelyard.reviewers.rules.security.sinks import (
     Sink,
     in_file,
     is_built,
+    says,
 )
 from steelyard.syntax.flow.frames import Site
 from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Value
@@ -29,7 +30,7 @@ def _uses_shell(site: Site) -> bool:
 def _picks_program(site: Site) -> bool:
     """With no shell, an argument is harmless unless it is the program, or the program is a shell."""
     words = [word for given in site.arguments for word in (given.items or {0: given}).values()]
-    words = [word for word in words if "ctx" not in word.name and "context" not in word.name]
+    words = [word for word in words if not re.search(r"(?i)ctx|context", word.name)]
     if _SHELL.search(" ".join(word.text or HOLE for word in words)):
         return True
     return bool(words) and words[0].taint("command-injection", Label.INPUT) is not None
@@ -113,11 +114,17 @@ COMMAND_INJECTION = FlowRule(
 )
 
 
-def _judge_code(_: Site, value: Value) -> Hit | None:
+def _judge_code(site: Site, value: Value) -> Hit | None:
     if taint := value.taint("code-injection", Label.INPUT):
         return Hit(taint, "Request data is run as code", Severity.CRITICAL)
     taint = value.taint("code-injection", Label.STORED, Label.UNKNOWN)
-    return Hit(taint) if taint else None
+    if taint is None or site.frame.file.path.endswith(("setup.py", "conf.py")):
+        return None
+    # A program's own start-up files are code by design.
+    is_script = re.search(r"open\.read$|read_(text|bytes)$", value.name) or says(
+        r"compile\(.*\.read\("
+    )(site)
+    return Hit(taint, "A file is run as code", Severity.LOW) if is_script else Hit(taint)
 
 
 def _has_input(site: Site) -> bool:

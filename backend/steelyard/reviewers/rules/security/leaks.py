@@ -10,11 +10,12 @@ from steelyard.reviewers.rules.security.sinks import (
     FlowRule,
     Hit,
     Sink,
+    assigned,
     called,
     returned,
     says,
 )
-from steelyard.reviewers.rules.security.xss import EXPRESS_RESPONSE, RESPONSES, SERVLET_WRITER
+from steelyard.reviewers.rules.security.xss import RESPONSES, SERVLET_WRITER
 from steelyard.syntax.flow.frames import Event, Site
 from steelyard.syntax.flow.values import Label, Value
 from steelyard.syntax.parsing import SCRIPTS
@@ -32,7 +33,8 @@ def _judge_error(site: Site, value: Value) -> Hit | None:
     if site.event is Event.CALL and site.subject.name.endswith("printStackTrace"):
         return Hit()
     taint = value.taint("information-leak", Label.ERROR)
-    return Hit(taint) if taint else None
+    # What a function of unknown effect made of the error may well be a fixed message.
+    return Hit(taint) if taint and (taint.whole or says(r"dumps|stringify")(site)) else None
 
 
 def _is_plain_answer(site: Site) -> bool:
@@ -71,7 +73,7 @@ ERROR_LEAK = FlowRule(
     ),
     {
         "python": [Sink(_PYTHON_RESPONSES, EVERY_ARGUMENT), returned(_is_plain_answer)],
-        "javascript": [Sink(EXPRESS_RESPONSE + "{send,json,end,write}")],
+        "javascript": [Sink("^{res,response}.{,*.}{send,json,end,write}")],
         "java": [
             Sink(
                 f"{SERVLET_WRITER}.{{print,println,write}} sendError ResponseEntity.*.body",
@@ -119,6 +121,52 @@ PASSWORD_LOGGED = FlowRule(
         "go": [Sink("{log,slog}.{Print,Printf,Println,Info,Debug}", EVERY_ARGUMENT)],
     },
     _judge_logged,
+    needs_request=True,
+    once_per_file=True,
+)
+
+
+def _judge_exposed(site: Site, value: Value) -> Hit | None:
+    if site.event is not Event.ASSIGN:
+        return Hit(message="The server's environment is sent to the client")
+    taint = value.taint("information-leak", Label.STORED)
+    return Hit(taint) if taint and taint.whole and site.frame.route else None
+
+
+_WHOLE_ENVIRONMENT = says(r"(os\.environ|app\.config|process\.env)\s*[),}]")
+
+SECRET_IN_RESPONSE = FlowRule(
+    Rule(
+        id="secret-in-response",
+        category="information-leak",
+        cwe="CWE-200",
+        severity=Severity.MEDIUM,
+        message="A stored password or identity number is sent to the client",
+        explanation="What a response holds, its reader has, whether or not a page shows it. Send only "
+        "the fields that the client needs.",
+        languages=("python", *SCRIPTS),
+        bad=[
+            Example(
+                "python",
+                "@app.get('/me')\ndef me():\n    user = User.query.first()\n"
+                "    return {'name': user.name, 'password': user.password}\n",
+            )
+        ],
+        good=[
+            Example(
+                "python",
+                "@app.get('/me')\ndef me():\n    return {'name': User.query.first().name}\n",
+            )
+        ],
+    ),
+    {
+        "python": [
+            assigned("^dict.{password,password_hash,ssn,credit_card,card_number,cvv}"),
+            called(_PYTHON_RESPONSES, _WHOLE_ENVIRONMENT),
+        ],
+        "javascript": [called("^res.{,*.}{send,json}", _WHOLE_ENVIRONMENT)],
+    },
+    _judge_exposed,
     needs_request=True,
     once_per_file=True,
 )

@@ -33,13 +33,15 @@ def _judge_document_query(site: Site, value: Value) -> Hit | None:
         taint = part.taint("query-injection", Label.INPUT)
         is_raw = taint and (taint.whole or part.name.endswith(("loads", "parse")))
         can_nest = taint and (value is part or any(word in taint.origin for word in _STRUCTURED))
-        if is_raw and can_nest and part.text is None and not part.name.endswith("str"):
+        if is_raw and can_nest and part.text is None and not part.name.endswith(("str", "String")):
             return Hit(taint)
     return None
 
 
 def _in_mongo_project(site: Site) -> bool:
-    return not site.receiver.is_notable and site.frame.run.project.mentions(r"(?i)mon(go|ty)|motor")
+    return not site.receiver.is_notable and site.frame.run.project.mentions(
+        r"\b(pymongo|PyMongo|mongoose|mongodb|mongoengine|motor\.motor_\w+|montydb)\b"
+    )
 
 
 NOSQL_INJECTION = FlowRule(
@@ -149,7 +151,10 @@ LDAP_INJECTION = FlowRule(
                 "search",
                 1,
                 "search_filter",
-                when=lambda site: in_file("ldap")(site) and site.receiver.name != "re",
+                when=lambda site: (
+                    "ldap" in site.receiver.name
+                    or ("conn" in site.receiver.name and in_file("ldap")(site))
+                ),
             ),
         ],
         "java": [Sink("{*DirContext,*LdapContext,LdapTemplate}.search", 1)],

@@ -11,12 +11,13 @@ from steelyard.domain.findings import Fix, Severity
 from steelyard.reviewers.rules.rule import Rule
 from steelyard.syntax.flow.frames import Event, Site
 from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Step, Taint, Value, taints_of
-from steelyard.syntax.parsing import SCRIPTS, end_line_of, line_of
+from steelyard.syntax.parsing import SCRIPTS, ancestors, end_line_of, field_text, line_of
 
 CODE = ("python", *SCRIPTS, "java", "go")
 ANY_NAME = "*"
 # Besides an argument's place, a sink may name these.
 EVERY_ARGUMENT, RECEIVER = 100, 101
+_OPT_OUT = re.compile(r"(?i)verif|insecure|valid|skip|unsafe|cert|ssl|tls")
 
 
 class Sink(NamedTuple):
@@ -108,6 +109,16 @@ def says(pattern: str) -> Callable[[Site], bool]:
 
 def in_file(pattern: str) -> Callable[[Site], bool]:
     return lambda site: re.search(pattern, site.frame.file.file.text) is not None
+
+
+def is_optional(site: Site) -> bool:
+    """Whether it happens only under a condition, as when a user has asked for it."""
+    tests = (
+        field_text(node, "condition")
+        for node in ancestors(site.node)
+        if node.type == "if_statement"
+    )
+    return any(_OPT_OUT.search(test) for test in tests)
 
 
 def written(node: Node) -> str:

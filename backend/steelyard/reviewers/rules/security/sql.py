@@ -33,7 +33,9 @@ def _is_sql(site: Site) -> bool:
 
 def _runs_sql(site: Site) -> bool:
     first = site.arguments[0] if site.arguments else None
-    on_database = _DATABASE.search(f"{site.receiver.name} {site.receiver.declared}")
+    on_database = site.receiver.name != "self" and _DATABASE.search(
+        f"{site.receiver.name} {site.receiver.declared}"
+    )
     return _is_sql(site) or bool(first and is_built(first) and on_database)
 
 

@@ -39,8 +39,8 @@ _RAW_OUTPUT = re.compile(
 # Escaped already, made by the framework, or a number.
 _HARMLESS = re.compile(
     r"""\|\s*(e|escape|escapejs|force_escape|tojson|json_script|urlencode|int|length|striptags"""
-    r"""|bleach|sanitize\w*|clean|date|round)\b|^["'\d]|^(_|url|url_for|static\w*|super|csrf\w*)\b"""
-    r"""|^(form|field|widget|loop)\b|help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
+    r"""|bleach|sanitize\w*|clean|date|round)\b|^["'\d]|^(_|url|url_for|static\w*|super|[cx]srf\w*)\b"""
+    r"""|^(form|field\w*|\w*widgets?|loop)\b|\(\)\s*\||help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
 )
 _SCRIPT = re.compile(
     r"(?is)<script\b(?![^>]*\btype=[\"']?(?:text/(?!javascript)|appl))[^>]*>(.*?)</script"
@@ -98,6 +98,8 @@ def unescaped_in(
     *,
     escapes_by_default: bool,
 ) -> Iterator[Match]:
+    if re.search(r"mail[^/]*$", path):
+        return  # no script runs in an email, which is often plain text besides
     passed = {name: flow for (template, name), flow in rendered.items() if _is(path, template)}
     last_line = -_LINES_APART
     for line, variable, unescaped, in_code in outputs:

@@ -23,6 +23,7 @@ _RENDERERS = (
     "TemplateResponse",
 )
 _DECORATED_TEMPLATE = re.compile(r"""(?:template\(|view\(|renderer=)["']([^"']+)""")
+_RUN_BY_WRAPPERS = ("sql-injection", "command-injection")
 
 
 class _Tables:
@@ -94,7 +95,7 @@ def _finding(rule: FlowRule, hit: Hit, site: Site) -> dict[str, Any]:
     flow = _flow([*steps, place]) if steps else []
     match = at(place.node, hit.message, severity=hit.severity, fix=hit.fix, flow=flow)
     fields = rule.rule.raise_at(place.path, match).model_dump(mode="json")
-    return fields | {"handover": _handover(steps)}
+    return fields | {"handover": _handover(steps) if rule.rule.id in _RUN_BY_WRAPPERS else None}
 
 
 def _handover(steps: Sequence[Step]) -> tuple[str, int, int] | None:

@@ -20,7 +20,7 @@ from steelyard.reviewers.rules.security.sinks import (
     written,
 )
 from steelyard.syntax.flow.frames import Event, Site
-from steelyard.syntax.flow.values import Label, Value
+from steelyard.syntax.flow.values import CLEAN, Label, Value
 from steelyard.syntax.parsing import SCRIPTS
 
 _TAG = re.compile(r"</?[a-zA-Z][\w-]*(\s[^<>]*)?/?>")
@@ -56,7 +56,8 @@ def _returns_page(site: Site) -> bool:
         return "HTMLResponse" in (frame.closure.heading if frame.closure else "") and _is_page(site)
     taint = body.taint("xss", Label.INPUT)
     is_document = taint is not None and body.text is None and taint.origin.endswith("json")
-    return _is_page(site) and not is_document and "Response" not in body.name
+    takes_text = _has_markup(body) or "@" in (frame.closure.heading if frame.closure else "")
+    return takes_text and _is_page(site) and not is_document and "Response" not in body.name
 
 
 def _is_html_response(site: Site) -> bool:
@@ -64,12 +65,20 @@ def _is_html_response(site: Site) -> bool:
     return _is_page(site) and (bool(by_default) or says("html")(site))
 
 
+def _renders_unescaped(site: Site) -> bool:
+    """A template in a string: Flask's escapes unless told not to, and a bare Jinja one never does."""
+    if site.subject.name.endswith("render_template_string"):
+        marked = re.findall(r"\{\{\s*(\w+)[^}]*\|\s*safe", (site.argument(0) or CLEAN).text or "")
+        return any(site.keywords.get(name, CLEAN).is_notable for name in marked)
+    return not site.receiver.has(Label.INPUT) and not in_file(r"autoescape|\|\s*e\b")(site)
+
+
 def _judge(site: Site, value: Value) -> Hit | None:
     if taint := value.taint("xss", Label.INPUT):
         return Hit(taint)
     taint = value.taint("xss", Label.STORED)
     if taint and (_has_markup(value) or site.subject.name.endswith(("Markup", "mark_safe"))):
-        return Hit(taint, "Stored data reaches a page unescaped")
+        return Hit(taint, "Stored data reaches a page unescaped", Severity.MEDIUM)
     return None
 
 
@@ -110,6 +119,11 @@ XSS = FlowRule(
             Sink("Response", None, "content", when=_is_html_response),
             Sink("HTMLResponse sanic.*html", 0, "content"),
             Sink("{Markup,mark_safe,SafeString}"),
+            Sink(
+                "render_template_string jinja2.Template.render",
+                EVERY_ARGUMENT,
+                when=_renders_unescaped,
+            ),
             Sink("wfile.write {self,response,HttpResponse}.{write,finish}", when=_is_page),
             assigned("{resp,response}.{body,text}", when=_is_page),
         ],
@@ -198,7 +212,10 @@ AUTOESCAPE_OFF = FlowRule(
         "python": [
             assigned(
                 "autoescape",
-                lambda site: is_set_to(False, None)(site) and "self" not in site.subject.name,
+                lambda site: (
+                    is_set_to(False, None)(site)
+                    and not re.search("self|Context|Engine", site.subject.name)
+                ),
             ),
             called(
                 "jinja2.Environment",

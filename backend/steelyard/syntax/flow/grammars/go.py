@@ -58,7 +58,7 @@ def _switch(lower: Lowering, node: Node) -> Code:
         else:
             cases.append((children_of(case, "value") or parts[:1], parts[1:] or parts))
     value = node.child_by_field_name("value")
-    chosen = lowering.switch(lower, lower(value) if value else code.Name("<any>"), cases)
+    chosen = lowering.switch(lower, node, lower(value) if value else code.Name("<any>"), cases)
     return code.Block([lower.field(node, "initializer"), chosen])
 
 

@@ -62,7 +62,7 @@ def _switch(lower: Lowering, node: Node) -> Code:
         parts = children(group)
         labels = [at for part in parts if part.type == "switch_label" for at in children(part)]
         cases.append((labels, [part for part in parts if part.type != "switch_label"]))
-    return lowering.switch(lower, lower.field(node, "condition"), cases)
+    return lowering.switch(lower, node, lower.field(node, "condition"), cases)
 
 
 def _try(lower: Lowering, node: Node) -> Code:

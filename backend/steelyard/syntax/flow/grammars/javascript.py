@@ -79,7 +79,7 @@ def _switch(lower: Lowering, node: Node) -> Code:
         (case.children_by_field_name("value"), case.children_by_field_name("body"))
         for case in children_of(node, "body")
     ]
-    return lowering.switch(lower, lower.field(node, "value"), cases)
+    return lowering.switch(lower, node, lower.field(node, "value"), cases)
 
 
 def _try(lower: Lowering, node: Node) -> Code:

@@ -91,7 +91,7 @@ def _choice(lower: Lowering, node: Node) -> Code:
 
 def _match(lower: Lowering, node: Node) -> Code:
     cases = [(children(case)[:1], children(case)[-1:]) for case in children_of(node, "body")]
-    return lowering.switch(lower, lower.field(node, "subject"), cases)
+    return lowering.switch(lower, node, lower.field(node, "subject"), cases)
 
 
 def _try(lower: Lowering, node: Node) -> Code:

@@ -47,7 +47,7 @@ MODEL = Model(
         "path-traversal": "basename sanitize-filename",
         "command-injection": "shell-quote.quote shell-escape shellescape",
         "regex-blow-up": "escapeRegExp escapeRegex escape-string-regexp",
-        "query-injection": "^String toString mongo-sanitize",
+        "query-injection": "mongo-sanitize",
     },
     validators={
         "*": "{test,isInteger,isUUID,isAlphanumeric,isNumeric,isInt,isIP}",

@@ -25,7 +25,7 @@ MODEL = Model(
     """,
     web_words="""
         request req get_argument get_arguments get_query_argument get_body_argument get_cookie
-        rfile wfile self.path self.headers QUERY_STRING FieldStorage parse_args websocket
+        rfile wfile self.path self.headers QUERY_STRING FieldStorage parse_args websocket .data
     """,
     routes=(
         Route(r"@[\w.]*\b(route|api_route|expose|view_config)\b", _GIVEN),
@@ -36,7 +36,12 @@ MODEL = Model(
         Route(_VERB, _GIVEN, base=r"Handler$|Resource$|View$"),
         Route(r"def (do_[A-Z]+|on_(get|post|put|patch|delete))\(", _GIVEN),
         Route(r"def (resolve_\w+|mutate)\([^)]*\binfo\b", _GIVEN),
-        Route(r"def [a-z]\w*\(\s*request\b", _GIVEN + r"[^=]*$", base="^$", path=r"view|api"),
+        Route(
+            r"def (?!render_)[a-z]\w*\(\s*request\b",
+            _GIVEN + r"[^=]*$",
+            base="^$",
+            path=r"view|api",
+        ),
         Route(r"def [a-z]\w*\(\s*request(: [\w.]+)?\s*\)", base="^$"),
     ),
     harmless=r":\s*(\w+\[)?(int|float|bool|UUID|uuid\.UUID|date|datetime|Literal)\b|^(pk|id)$",
@@ -55,6 +60,7 @@ MODEL = Model(
             self.{get_body_argument,get_body_arguments,path_args,path_kwargs}
             *RequestHandler.{path,headers,rfile,requestline} self.rfile *View.kwargs
             environ.{QUERY_STRING,PATH_INFO,HTTP_COOKIE,HTTP_REFERER,HTTP_USER_AGENT}
+            {*Form.*,form.*,StringField,TextAreaField,PasswordField,FileField,URLField}.data
             cgi.FieldStorage RequestParser.parse_args
             {websocket,WebSocket}.{receive_text,receive_json,receive_bytes}
         """,
@@ -94,7 +100,7 @@ MODEL = Model(
             sql.{Identifier,Literal,Placeholder} {Identifier,qn}
         """,
         "regex-blow-up": "re.escape",
-        "query-injection": "escape_filter_chars escape_rdn ^str ObjectId",
+        "query-injection": "escape_filter_chars escape_rdn ObjectId",
     },
     validators={
         "*": "{isdigit,isnumeric,isdecimal,isalnum,isalpha,isidentifier,fullmatch,match}",

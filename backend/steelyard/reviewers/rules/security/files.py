@@ -1,0 +1,155 @@
+"""The request chooses which files the server reads or writes."""
+
+import re
+
+from steelyard.domain.findings import Severity
+from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security.sinks import (
+    CODE,
+    EVERY_ARGUMENT,
+    RECEIVER,
+    FlowRule,
+    Hit,
+    Sink,
+    called,
+    from_request,
+)
+from steelyard.reviewers.rules.security.xss import EXPRESS_RESPONSE
+from steelyard.syntax.flow.frames import Site
+from steelyard.syntax.flow.values import Label, Value
+
+
+def _is_path(site: Site) -> bool:
+    return "Path" in site.receiver.name or site.receiver.name.endswith(("joinpath", "resolve"))
+
+
+def _has_no_root(site: Site) -> bool:
+    return "root" not in (site.arguments[-1].items or {}) if site.arguments else False
+
+
+PATH_TRAVERSAL = FlowRule(
+    Rule(
+        id="path-traversal",
+        category="path-traversal",
+        severity=Severity.HIGH,
+        message="A file's path is built from request data",
+        explanation="`../` or a leading `/` in the value reaches any file that the server can. Keep "
+        "only the last part of the name, or resolve the path and check that it is in the folder.",
+        languages=CODE,
+        bad=[
+            Example(
+                "python",
+                "@app.route('/read')\ndef read():\n"
+                "    return open(os.path.join('files', request.args['name'])).read()\n",
+            )
+        ],
+        good=[
+            Example(
+                "python",
+                "@app.route('/read')\ndef read():\n"
+                "    name = os.path.basename(request.args['name'])\n"
+                "    return open(os.path.join('files', name)).read()\n",
+            )
+        ],
+    ),
+    {
+        "python": [
+            Sink("^{open,file,execfile} {io,os,codecs,aiofiles,gzip,bz2,lzma}.open", 0, "file"),
+            Sink(
+                "{tarfile,TarFile}.open {TarFile,BZ2File,GzipFile,LZMAFile} TarFile.{bz2open,gzopen}"
+            ),
+            Sink("os.{remove,unlink,rmdir,listdir,scandir,walk,chmod} shutil.rmtree glob.glob"),
+            Sink("os.{rename,replace} shutil.{copy,copy2,copyfile,copytree,move}", EVERY_ARGUMENT),
+            Sink("send_file send_from_directory {fastapi*,starlette*,web}.FileResponse", 0, "path"),
+            Sink("save", when=lambda site: "files" in site.receiver.name),
+            Sink("{read_text,read_bytes,write_text,write_bytes,iterdir}", RECEIVER),
+            Sink("{open,unlink,touch}", RECEIVER, when=_is_path),
+            Sink("{glob,rglob}", when=_is_path),
+        ],
+        "javascript": [
+            Sink(
+                "{fs,fs.promises,fs-extra}.{readFile,writeFile,appendFile,unlink,readdir,rm}{,Sync}"
+            ),
+            Sink("{fs,fs-extra}.{createReadStream,createWriteStream,open,openSync}"),
+            Sink(EXPRESS_RESPONSE + "{sendFile,download}", when=_has_no_root),
+        ],
+        "java": [
+            Sink("^{File,FileInputStream,FileOutputStream,FileReader,FileWriter}", EVERY_ARGUMENT),
+            Sink("^{RandomAccessFile,FileSystemResource}"),
+            Sink("Files.{readAllBytes,readAllLines,readString,write,writeString,delete,lines}"),
+            Sink("Files.{newInputStream,newOutputStream,newBufferedReader,newBufferedWriter}"),
+        ],
+        "go": [
+            Sink("{os,ioutil}.{Open,OpenFile,Create,ReadFile,WriteFile,Remove,RemoveAll,ReadDir}"),
+            Sink("{gin,echo}.Context.File"),
+            Sink("http.ServeFile", 2),
+        ],
+    },
+    from_request("path-traversal"),
+    needs_request=True,
+)
+
+
+def _judge_extraction(site: Site, _: Value) -> Hit | None:
+    checks = re.search(r"filter=|members=|realpath|commonpath|is_relative_to", site.frame.source)
+    return None if checks else Hit()
+
+
+UNSAFE_EXTRACTION = FlowRule(
+    Rule(
+        id="unsafe-archive-extraction",
+        category="path-traversal",
+        severity=Severity.MEDIUM,
+        message="A tar archive is extracted without a filter",
+        explanation="A member named `../x`, or a link, writes outside the folder. Pass "
+        '`filter="data"`.',
+        languages=("python",),
+        bad=[Example("python", "def unpack(path):\n    tarfile.open(path).extractall('out')\n")],
+        good=[
+            Example(
+                "python",
+                "def unpack(path):\n    tarfile.open(path).extractall('out', filter='data')\n",
+            )
+        ],
+    ),
+    {"python": [called("tarfile.*.extractall")]},
+    _judge_extraction,
+)
+
+
+_CHECKS_KIND = re.compile(
+    r"(?i)allowed|extension|endswith|splitext|suffix|mimetype|content_type|imghdr|magic|valid"
+)
+_UPLOAD = "@app.post('/upload')\ndef upload():\n    sent = request.files['file']\n{}    sent.save('static/' + secure_filename(sent.filename))\n"
+
+
+def _judge_upload(site: Site, value: Value) -> Hit | None:
+    taint = value.taint("any-file-upload", Label.INPUT)
+    # If the name can leave the folder, that is the graver fault, and is raised instead.
+    if taint is None or value.taint("path-traversal", Label.INPUT):
+        return None
+    return None if _CHECKS_KIND.search(site.frame.source) else Hit(taint)
+
+
+ANY_FILE_UPLOAD = FlowRule(
+    Rule(
+        id="any-file-upload",
+        category="insecure-configuration",
+        cwe="CWE-434",
+        severity=Severity.MEDIUM,
+        message="An upload is saved whatever its type",
+        explanation="The client picks the extension, so it can store a page or a script that the "
+        "server may later serve or run. Accept only the extensions that are needed.",
+        languages=("python",),
+        bad=[Example("python", _UPLOAD.format(""))],
+        good=[
+            Example(
+                "python",
+                _UPLOAD.format("    if not sent.filename.endswith('.png'):\n        abort(400)\n"),
+            )
+        ],
+    ),
+    {"python": [Sink("save", when=lambda site: "files" in site.receiver.name)]},
+    _judge_upload,
+    needs_request=True,
+)

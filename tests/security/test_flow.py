@@ -1,0 +1,191 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from steelyard.domain.findings import Severity
+from steelyard.domain.sources import Origin
+from steelyard.reviewers.rules.security import ANALYSES
+from steelyard.reviewers.rules.security.backtracking import blows_up
+from steelyard.syntax.languages import extension_of
+from tests.security.marked import assert_as_marked, findings_in
+
+
+@pytest.mark.parametrize(
+    "built",
+    [
+        '"SELECT * FROM t WHERE a = \'" + name + "\'"',
+        "\"SELECT * FROM t WHERE a = '%s'\" % name",
+        "\"SELECT * FROM t WHERE a = '%(a)s'\" % {'a': name}",
+        "\"SELECT * FROM t WHERE a = '{}'\".format(name)",
+        "\"SELECT * FROM t WHERE a = '{a}'\".format(a=name.strip())",
+        "f\"SELECT * FROM t WHERE a = '{name}'\"",
+        "f'SELECT * FROM {current_table()}'",
+        "'SELECT * FROM t ' f'WHERE a = {name!r}'",
+        "' '.join(['SELECT * FROM t WHERE a =', name])",
+        "'SELECT * FROM t WHERE a = NAME'.replace('NAME', name)",
+        "QUERY % name",
+        "QUERY + name",
+    ],
+)
+def test_built_sql_is_high_with_no_request_in_sight(built):
+    [finding] = findings_in(f"def find(cur, name):\n    sql = {built}\n\n    cur.execute(sql)\n")
+    assert (finding.rule, finding.cwe, finding.line) == ("sql-injection", "CWE-89", 4)
+    assert finding.severity is Severity.HIGH
+
+
+def test_the_path_is_shown_across_files():
+    [finding] = findings_in(
+        {
+            "shop/views.py": "from flask import request\nfrom . import service\n\ndef show():\n"
+            "    name = request.args['name']\n    return service.Finder().find(name=name)\n",
+            "shop/service.py": "from shop.store import select\n\nclass Finder:\n"
+            "    def find(self, name):\n        return select('a = ' + name)\n",
+            "shop/store.py": "def select(test):\n    db.execute('SELECT * FROM t WHERE ' + test)\n",
+        }
+    )
+    assert finding.severity is Severity.CRITICAL
+    assert [(step.path, step.line) for step in finding.flow] == [
+        ("shop/views.py", 5),
+        ("shop/views.py", 6),
+        ("shop/service.py", 5),
+        ("shop/store.py", 2),
+        ("shop/store.py", 2),
+    ]
+    assert finding.flow[0].note == "`flask.request.args` comes from the request"
+
+
+def test_a_shared_wrapper_is_a_sink_at_each_call():
+    wrapper = "def run(sql):\n    db.execute(sql) {}\n"
+    caller = "def {}(name):\n    run('DELETE FROM t WHERE a = ' + name) {}\n"
+    mark = "# <- sql-injection"
+    assert_as_marked(wrapper.format(mark) + caller.format("one", ""))
+    assert_as_marked(wrapper.format("") + caller.format("one", mark) + caller.format("two", mark))
+
+
+def test_checks_hold_only_where_and_for_what_they_passed():
+    assert_as_marked("""
+        def checked(name):
+            if not name.isalnum():
+                raise ValueError(name)
+
+        def show():
+            data = request.get_json()
+            if data["kind"] not in ("a", "b"):
+                open(data["kind"])  # <- path-traversal
+                abort(400)
+            open(data["kind"])
+            open(data["name"])  # <- path-traversal
+            if data["name"].endswith(".txt") and data["name"].split(".")[1] == "txt":
+                open(data["name"])  # <- path-traversal
+            checked(data["name"])
+            open(data["name"])
+            open(FILES[data["other"]])
+            path = os.path.realpath(os.path.join(ROOT, data["path"]))
+            if path.startswith(ROOT):
+                open(path)
+                os.system(path)  # <- command-injection
+            if data["next"] and not is_safe_url(url=data["next"]):
+                abort(400)
+            redirect(data["next"])
+            request.seen = data["seen"]
+            open(str(request.args["later"]))  # <- path-traversal
+            if urlparse(data["url"]).hostname in HOSTS:
+                requests.get(data["url"])
+            if urlparse(data["to"]).scheme == "https":
+                requests.get(data["to"])  # <- ssrf
+    """)
+
+
+def test_branches_loops_and_objects():
+    assert_as_marked("""
+        VERBOSE = False
+
+        class Job:
+            def __init__(self, name):
+                self.name, self.folder = name, "jobs"
+
+            def load(self):
+                open(self.folder)
+                open(self.name)  # <- path-traversal
+
+        def show():
+            name = request.args["name"]
+            Job(name).load()
+            if VERBOSE:
+                open(name)  # <- path-traversal
+            last = "a"
+            for _ in range(2):
+                open(last)  # <- path-traversal
+                last = name
+            try:
+                name = int(name)
+            except ValueError:
+                pass
+            open(name)  # <- path-traversal
+            name = "fixed"
+            open(name)
+    """)
+
+
+def test_recursion_and_import_cycles_end():
+    assert_as_marked(
+        {
+            "a.py": "from b import pong, c\ndef ping(x):\n    return pong(x) + pong(x) + c(x)\n"
+            "def show():\n    ping(request.args['x'])\n",
+            "b.py": "from a import ping, c\ndef pong(x):\n    ping(x), ping(x)\n"
+            "    open(x)  # <- path-traversal\n",
+        }
+    )
+
+
+def test_a_file_with_syntax_errors_is_still_analysed():
+    assert_as_marked("def broken(:\n    pass\n\ndef run(x):\n    eval(x)  # <- code-injection\n")
+
+
+def test_a_repeated_fault_of_design_shows_once_but_never_hides_in_a_diff():
+    code = "def a(r, t):\n    r.set_cookie('sid', t)\n    r.set_cookie('token', t)\n"
+    [finding] = findings_in(code)
+    assert finding.message.endswith("(also at line 3)")
+    assert [one.line for one in findings_in(code, origin=Origin.DIFF)] == [2, 3]
+
+
+EXAMPLES = [example for rule in ANALYSES[0].rules for example in (*rule.bad, *rule.good)]
+
+
+@settings(max_examples=400, deadline=None)
+@given(st.sampled_from(EXAMPLES), st.data())
+def test_damaged_code_never_breaks_the_analysis(example, data):
+    tokens = re.findall(r"\w+|\W", example.code)
+    for _ in range(data.draw(st.integers(1, 4))):
+        start = data.draw(st.integers(0, len(tokens)))
+        tokens[start : start + data.draw(st.integers(0, 6))] = data.draw(
+            st.lists(st.sampled_from([*tokens, "é"]), max_size=3)
+        )
+    code = "".join(tokens)
+    for finding in findings_in({f"app.{extension_of(example.language).lstrip('.')}": code}):
+        assert 1 <= finding.line <= finding.end_line <= code.count("\n") + 1
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"(a+)+$", r"(a|aa)*b", r"^(\w+\s?)*$", r"(.*,)*x", r"(\d|\w\w?)+!"]
+)
+def test_ambiguous_repeats_blow_up(pattern):
+    assert blows_up(pattern)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"(ab)+",
+        r"(a+b)+",
+        r"^\w+(\.\w+)*$",
+        r'"([^"\\]|\\.)*"',
+        r"(\d{2})+",
+        r"(a++)+",
+        r"(\p{L}+)+(",
+    ],
+)
+def test_other_patterns_do_not(pattern):
+    assert not blows_up(pattern)
