@@ -41,7 +41,9 @@ class TrustState:
 
     def head(self) -> Head:
         with self.store.redis.pipeline(transaction=False) as batch:
-            stored, logged = batch.hget(self._key, "head").xlen(log_key(self.store)).execute()
+            batch.hget(self._key, "head")
+            batch.xlen(log_key(self.store))
+            stored, logged = batch.execute()
         position, policy = json.loads(stored) if stored else (0, {})
         return Head(position, logged, policy, stored or "")
 
@@ -87,4 +89,6 @@ class TrustState:
     def replace_with(self, draft: "TrustState") -> None:
         with self.store.redis.pipeline() as transaction:
             transaction.unlink(self._key)
-            transaction.rename(draft._key, self._key).persist(self._key).execute()
+            transaction.rename(draft._key, self._key)
+            transaction.persist(self._key)
+            transaction.execute()

@@ -29,7 +29,7 @@ def count_verdict(ledger: Ledger, judged: Judged, reviewers: Sequence[str], sign
     """Counts it for these reviewers, or with a sign of -1 takes that back."""
     rows = _rows(judged, reviewers)
     for scope in (None, judged.repo):
-        figures = ledger.get(figures_key(scope)) or {}
+        figures = ledger.get(figures_key(scope), {})
         for table, name, amounts in rows:
             held = figures.setdefault(table, {}).get(name, [0] * len(amounts))
             figures[table][name] = [
@@ -41,7 +41,7 @@ def count_verdict(ledger: Ledger, judged: Judged, reviewers: Sequence[str], sign
 
 
 def table_in(ledger: Ledger, repo: str | None, table: str) -> Any:
-    return (ledger.get(figures_key(repo)) or {}).get(table, {})
+    return ledger.get(figures_key(repo), {}).get(table, {})
 
 
 def acceptance_in(ledger: Ledger, repo: str | None, table: str) -> list[Acceptance]:
@@ -60,7 +60,7 @@ def record_weight(
 ) -> None:
     """Recent steps are all kept for the chart, and older ones at even intervals."""
     key = history_key(repo, reviewer)
-    count, stride, points = ledger.get(key) or (0, 1, [])
+    count, stride, points = ledger.get(key, (0, 1, []))
     points.append([count, position, *weight])
     if len(points) > _RECENT_POINTS and points[-_RECENT_POINTS - 1][0] % stride:
         del points[-_RECENT_POINTS - 1]
@@ -75,7 +75,7 @@ def _rows(judged: Judged, reviewers: Sequence[str]) -> list[tuple[str, str, list
     entry, finding = judged.entry, judged.finding
     yes = int(entry.accepted)
     said = [yes, 1 - yes, int(entry.reason == "wrong"), int(entry.reason == "unwanted")]
-    rows = [("kinds", entry.kind, said)]
+    rows: list[tuple[str, str, list[int]]] = [("kinds", entry.kind, said)]
     if not judged.by_person:
         return rows + [("reviewers", name, [0, 0, 0, 0]) for name in reviewers]
     sources = {source for name, source in judged.likeness.voices if name in reviewers}

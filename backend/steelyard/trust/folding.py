@@ -51,7 +51,7 @@ def rank_findings(
     keys.update(guidance.rejections_key(repo, finding.path, finding.symbol) for finding in worded)
     ledger.preload([*keys, guidance.CONTROLS])
     estimates = {likeness: policy.estimate(repo, likeness) for likeness in distinct}
-    controls = {(c.target, c.name): c.action for c in guidance.controls_in(ledger, repo)}
+    controls: Controls = {(c.target, c.name): c.action for c in guidance.controls_in(ledger, repo)}
     present = {finding.id for finding in findings}
     reworded = {
         f.id for f in worded if guidance.was_rejected_in_other_words(ledger, repo, f, present)

@@ -20,7 +20,7 @@ MARKED_LINES = 20
 
 
 def set_control(ledger: Ledger, control: Control) -> None:
-    controls = ledger.get(CONTROLS) or {}
+    controls = ledger.get(CONTROLS, {})
     key = key_of(control.target, control.repo, control.name)
     if control.action in ("mute", "pin"):
         controls[key] = control.model_dump()
@@ -31,7 +31,7 @@ def set_control(ledger: Ledger, control: Control) -> None:
 
 def controls_in(ledger: Ledger, repo: str | None) -> list[Control]:
     """Those for every repository come first, as a repository's own override them."""
-    controls = [Control(**fields) for _, fields in sorted((ledger.get(CONTROLS) or {}).items())]
+    controls = [Control(**fields) for _, fields in sorted(ledger.get(CONTROLS, {}).items())]
     in_force = [control for control in controls if repo is None or control.repo in (None, repo)]
     return sorted(in_force, key=lambda control: control.repo is not None)
 
@@ -42,9 +42,9 @@ def lessons_key(repo: str) -> str:
 
 def lessons_in(ledger: Ledger, repo: str | None) -> list[Lesson]:
     """Newest first."""
-    keys = [lessons_key(name) for name in ([repo] if repo else ledger.get(REPOS) or [])]
+    keys = [lessons_key(name) for name in ([repo] if repo else ledger.get(REPOS, []))]
     ledger.preload(keys)
-    found = [Lesson(**fields) for key in keys for fields in ledger.get(key) or []]
+    found = [Lesson(**fields) for key in keys for fields in ledger.get(key, [])]
     return sorted(found, key=lambda lesson: -lesson.id)
 
 
@@ -52,7 +52,7 @@ def rewrite_lesson(ledger: Ledger, repo: str, lesson_id: int, text: str | None) 
     """No text deletes it."""
     lessons = [
         lesson | {"text": _shortened(text)} if text and lesson["id"] == lesson_id else lesson
-        for lesson in ledger.get(lessons_key(repo)) or []
+        for lesson in ledger.get(lessons_key(repo), [])
         if text or lesson["id"] != lesson_id
     ]
     ledger.put(lessons_key(repo), lessons)
@@ -85,7 +85,7 @@ def forget_rejection(ledger: Ledger, judged: Judged) -> None:
     if judged.entry.note:
         rewrite_lesson(ledger, judged.repo, judged.position, None)
     key = rejections_key(judged.repo, judged.finding.path, judged.finding.symbol)
-    ledger.put(key, [kept for kept in ledger.get(key) or [] if kept[0] != judged.position])
+    ledger.put(key, [kept for kept in ledger.get(key, []) if kept[0] != judged.position])
 
 
 def may_be_reworded(finding: Finding) -> bool:
@@ -98,7 +98,7 @@ def was_rejected_in_other_words(
 ) -> bool:
     """A rejected finding that is itself `present` in the review is another problem."""
     marks = set(marks_of(finding.snippet))
-    rejections = ledger.get(rejections_key(repo, finding.path, finding.symbol)) or []
+    rejections = ledger.get(rejections_key(repo, finding.path, finding.symbol), [])
     return any(
         category == finding.category or _likeness(message, finding.message) >= _REWORDED
         for _, finding_id, quoted, category, message in rejections
@@ -119,7 +119,7 @@ def _likeness(first: str, second: str) -> float:
 
 
 def _append(ledger: Ledger, key: str, item: Any, kept: int) -> None:
-    ledger.put(key, [*(ledger.get(key) or []), item][-kept:])
+    ledger.put(key, [*ledger.get(key, []), item][-kept:])
 
 
 def _shortened(text: str) -> str:

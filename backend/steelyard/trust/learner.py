@@ -76,7 +76,7 @@ class Learner:
         figures.count_verdict(self._ledger, judged, judged.likeness.reviewers, +1)
         if judged.by_person and not judged.entry.accepted:
             guidance.remember_rejection(self._ledger, judged)
-        if judged.repo not in (repos := self._ledger.get(guidance.REPOS) or []):
+        if judged.repo not in (repos := self._ledger.get(guidance.REPOS, [])):
             self._ledger.put(guidance.REPOS, sorted([*repos, judged.repo]))
 
     def _take_back(self, judged: Judged, only: str | None) -> None:

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 Fetch = Callable[[list[str]], Sequence[str | None]]
 
 
+@lru_cache(maxsize=16_384)
 def key_of(kind: str, *names: str | None) -> str:
     """A name of None stands for all repositories."""
     return "\x1f".join((kind, *(name or "" for name in names)))
@@ -26,10 +28,10 @@ class Ledger:
             for key, text in zip(missing, self._fetch(missing), strict=True):
                 self._values[key] = None if text is None else json.loads(text)
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, empty: Any = None) -> Any:
         if key not in self._values:
             self.preload([key])
-        return self._values.get(key)
+        return self._values.get(key) or empty
 
     def put(self, key: str, value: Any) -> None:
         """An empty value removes the key, so that what is taken back leaves no trace."""

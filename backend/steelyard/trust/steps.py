@@ -36,7 +36,7 @@ class StepsPolicy:
 
     def learn(self, judged: Judged) -> None:
         for key in self.keys_to_learn(judged):
-            count, start, steps = self._ledger.get(key) or (0, FIRST_WEIGHT, [])
+            count, start, steps = self._ledger.get(key, (0, FIRST_WEIGHT, []))
             steps.append([judged.position, self._step(judged)])
             if len(steps) > _KEPT_STEPS:
                 start = _clamp(start + steps.pop(0)[1])
@@ -54,7 +54,9 @@ class StepsPolicy:
         """Every step is in the ledger as soon as it is taken."""
 
     def weight(self, repo: str | None, reviewer: str) -> Weight:
-        _, value, steps = self._ledger.get(self.key_of_weight(repo, reviewer)) or (0, 1.0, [])
+        _, value, steps = self._ledger.get(
+            self.key_of_weight(repo, reviewer), (0, FIRST_WEIGHT, [])
+        )
         for _, step in steps:
             value = _clamp(value + step)
         return Weight(value, value, value)

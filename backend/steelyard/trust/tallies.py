@@ -59,11 +59,11 @@ class Tallies:
         if key in self._unsettled:
             self._settle(key)
         if key not in self._read:
-            self._read[key] = _of_team(self._ledger.get(key) or {})
+            self._read[key] = _of_team(self._ledger.get(key, {}))
         return self._read[key]
 
     def add(self, key: str, mark: Mark) -> None:
-        clicks, runs = self._ledger.get(runs_key(key, mark.person)) or ([0, 0], [])
+        clicks, runs = self._ledger.get(runs_key(key, mark.person), ([0, 0], []))
         if not runs or runs[-1][1] + runs[-1][2] >= mark.horizon * VERDICT / _RUNS_TO_HORIZON:
             runs = [*runs[-_KEPT_RUNS:], [mark.position, 0, 0]]
         runs[-1][2 - mark.accepted] += mark.amount
@@ -71,7 +71,7 @@ class Tallies:
         self._keep(key, mark, clicks, runs)
 
     def remove(self, key: str, mark: Mark) -> None:
-        clicks, runs = self._ledger.get(runs_key(key, mark.person)) or ([0, 0], [])
+        clicks, runs = self._ledger.get(runs_key(key, mark.person), ([0, 0], []))
         if later := bisect_right(runs, mark.position, key=itemgetter(0)):
             runs[later - 1][2 - mark.accepted] -= mark.amount
         clicks[1 - mark.accepted] -= mark.clicks
@@ -88,7 +88,7 @@ class Tallies:
         self._unsettled.setdefault(key, {})[mark.person] = mark.horizon
 
     def _settle(self, key: str) -> None:
-        people = self._ledger.get(key) or {}
+        people = self._ledger.get(key, {})
         for person, horizon in self._unsettled.pop(key).items():
             if kept := self._ledger.get(runs_key(key, person)):
                 people[person] = [*_faded(kept[1], horizon * VERDICT), *kept[0]]
