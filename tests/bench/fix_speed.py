@@ -22,14 +22,16 @@ _MARK = "  # checked"
 
 
 def lines_to_fix(root):
-    """In each module, a short line of code that stands in it only once."""
+    """In each module, a short line of code that stands nowhere else."""
     chosen = {}
-    for file in sorted(root.glob("src/requests/*.py")):
+    files = sorted(root.glob("src/requests/*.py"))
+    everything = "".join(file.read_text() for file in files)
+    for file in files:
         lines = file.read_text().splitlines()
         plain = re.compile(
-            r" *(\w+ = [\w.\"]+|from [\w.]+ import \w+|import \w+|return \w+|class .*:|if .*:)"
+            r" *(\w+ = [\w.\"]+|from [\w.]+ import \w+|import \w+|return \w+|class .*:|(if|def) .{,60}:)"
         )
-        once = [line for line in lines if sum(line.strip() in other for other in lines) == 1]
+        once = [line for line in lines if everything.count(line.strip()) == 1]
         chosen[file.relative_to(root).as_posix()] = [*filter(plain.fullmatch, once)][-1]
     assert len(chosen) == _FILES, f"{root} is not a checkout of requests 2.32.3"
     return chosen
@@ -64,7 +66,7 @@ def main():
             written.clear()
             cost = measure([STEELYARD, "fix", *flags], root, env)
             run = json.loads(steelyard("fixes", "--format", "json"))
-            assert len(run["files"]) == run["diff"].count(_MARK) == _FILES, run["summary"]
+            assert len(run["outcomes"]) == run["diff"].count(_MARK) == _FILES, run["summary"]
             return cost, run
 
         review = measure(

@@ -78,7 +78,8 @@ def test_an_edit_at_the_last_moment_undoes_the_earlier_writes(project):
 def writer(root, sizes, **options):
     program = (
         "import json, pathlib, sys; from steelyard.workspace.applying import write_changes as w;"
-        "w(pathlib.Path(sys.argv[1]), {p: (b'old', b'n' * n) for p, n in json.loads(sys.argv[2]).items()})"
+        "sizes = json.loads(sys.argv[2]);"
+        "w(pathlib.Path(sys.argv[1]), {p: (b'old', b'n' * n) for p, n in sizes.items()})"
     )
     return subprocess.Popen(
         [sys.executable, "-B", "-c", program, root, json.dumps(sizes)], **options

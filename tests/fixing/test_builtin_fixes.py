@@ -1,5 +1,6 @@
 """Runs with no model."""
 
+import re
 import shutil
 
 import pytest
@@ -10,6 +11,7 @@ from steelyard.learning.activity import activity
 from steelyard.learning.catch_up import pending_verdicts
 from steelyard.learning.verdicts import accepted_ids
 from steelyard.review.pipeline import run_review
+from steelyard.workspace.snapshots import SentText, from_texts
 from tests.fixing.project import fates
 from tests.support.snapshots import paste
 
@@ -135,6 +137,16 @@ def test_pasted_code_is_fixed_and_never_run(project, tmp_path):
     assert not (tmp_path / "ran").exists()
     with pytest.raises(UsageError, match="no tree"):
         project.apply(run)
+
+
+@pytest.mark.parametrize("path", ["crlf.py", "bom.py", "open end.py"])
+def test_the_patch_of_an_upload_fits_the_file_that_was_sent(project, path):
+    project.write({path: SAVED[path]})
+    upload = from_texts([SentText(SAVED[path].decode(), path)], project.settings)
+    project.last_review = run_review(project.store, project.settings, upload)
+    project.accept("F401")
+    project.git_apply(project.fix())
+    assert (project.root / path).read_bytes() == re.sub(rb"import os\r?\n", b"", SAVED[path])
 
 
 def test_a_formatter_touches_only_the_fixed_lines(project):

@@ -57,8 +57,13 @@ RUST = "fn f() {}\n#[cfg(test)]\nmod t { fn a() { assert!(x); } }\n"
 
 
 def check(path, before, old, new, coder="model"):
-    edit = Edit(SimpleNamespace(path=path), before, before.replace(old, new), coder)
-    check_edit(edit, detect_language(path, before))
+    edit = Edit(
+        SimpleNamespace(path=path, span_in=lambda _: (1, 1)),
+        before,
+        before.replace(old, new),
+        coder,
+    )
+    check_edit(edit, detect_language(path, before), "python check.py")
 
 
 @pytest.mark.parametrize(
@@ -82,6 +87,8 @@ def check(path, before, old, new, coder="model"):
         ("a.test.js", "it('a', f);\n", "it(", "it.skip(", "weakens"),
         ("package.json", '{"test": "jest"}\n', "jest", "jest || true", "weakens"),
         ("a.py", DOCTEST, "    1\n", "    2\n", "weakens"),
+        ("a.py", "x = 1\nassert x == 2\n", "x == 2", "x", "weakens"),
+        ("check.py", "assert f() == 2\n", " == 2", "", "weakens"),
         ("a.rs", RUST, "assert!(x); ", "", "weakens"),
     ],
 )

@@ -76,7 +76,8 @@ def test_a_flake_is_neither_blamed_nor_a_pass(tidy, tmp_path, failing_runs, name
     say = "echo" if named else ":"
     run = tidy.fix(
         f"cat app.py; echo >> {tmp_path}/runs; {say} 'ok 1 - steady'; "
-        f"case $(($(wc -l < {tmp_path}/runs))) in {failing_runs}) {say} 'not ok 2 - moody'; exit 1;; esac"
+        f"case $(($(wc -l < {tmp_path}/runs))) in {failing_runs}) "
+        f"{say} 'not ok 2 - moody'; exit 1;; esac"
     )
     assert (fates(run), run.tests.status) == ([Fate.FIXED], Proof.NO_NEW_FAILURES)
 
@@ -103,8 +104,8 @@ def test_a_command_that_is_not_there_is_wrong_usage(tidy):
 
 
 def test_a_detected_command_runs_only_once_approved(tidy, tmp_path):
-    tests = f"import app\nopen({str(tmp_path / 'ran')!r}, 'w')\ndef test_old(): assert 0\ndef test_a(): pass\n"
-    tidy.write({"test_app.py": tests})
+    tests = "import app\ndef test_old(): assert 0\ndef test_a(): pass\n"
+    tidy.write({"test_app.py": f"{tests}open('{tmp_path}/ran', 'w')\n"})
     assert "steelyard allow" in tidy.fix().tests.detail
     assert not (tmp_path / "ran").exists()
     approve(tidy.settings.folders, tidy.root, "tests", detect_test_command(tidy.root))
@@ -128,7 +129,11 @@ def test_tests_get_none_of_our_keys(tidy, tmp_path):
 
 def hanging(tmp_path):
     """With the fix it starts a daemon, writes down that one's id, and never ends."""
-    daemon = f"import os, time\nif not os.fork():\n os.setsid(); print(os.getpid(), file=open('{tmp_path}/pid', 'w'), flush=True); time.sleep(500)"
+    daemon = (
+        "import os, time\nif not os.fork():\n os.setsid();"
+        f"print(os.getpid(), file=open('{tmp_path}/new', 'w'), flush=True);"
+        f"os.rename('{tmp_path}/new', '{tmp_path}/pid'); time.sleep(500)"
+    )
     return f'grep os app.py || {{ python -c "{daemon}"; sleep 500; }}'
 
 

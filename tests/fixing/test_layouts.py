@@ -1,4 +1,4 @@
-"""In each kind of project the tests run the copy, so a breaking fix is caught and a good one lands."""
+"""In each kind of project the tests run the copy: a breaking fix is caught, a good one lands."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from steelyard.domain.errors import TooLargeError
 from steelyard.domain.fix_runs import Fate, Proof
 from steelyard.workspace.test_commands import detect_test_command
 from steelyard.workspace.test_runs import read_results
@@ -63,6 +64,21 @@ def test_python_installs(project, tmp_path, install, inside):
     assert_gated(project, "src/calc/__init__.py", 1, ".venv/bin/check" if inside else str(runner))
 
 
+def test_a_library_is_not_taken_for_a_module_of_the_same_name(project, tmp_path):
+    project.write({"src/jwt.py": "import jwt\ntwo = jwt.zero + 1 + 1\n"})
+    project.write({"../site-packages/jwt.py": "zero = 0\n"})
+    project.settings.environment["PYTHONPATH"] = str(tmp_path / "site-packages")
+    assert_gated(project, "src/jwt.py", 2, "python -c 'from src.jwt import two; assert two == 2'")
+
+
+def test_a_tree_past_the_limit_is_refused(project):
+    project.review({"app.py": "import os\n", "data.bin": bytes(2_000_000)})
+    project.accept("F401")
+    project.configure(max_copy_megabytes=1)
+    with pytest.raises(TooLargeError, match="max_copy_megabytes"):
+        project.fix("true")
+
+
 def test_outside_git_with_a_command_that_names_the_original(project):
     shutil.rmtree(project.root / ".git")
     project.write({"calc.py": "two = 1 + 1\n", "../shared/expected": "2"})
@@ -106,6 +122,14 @@ def require(*command):
         or subprocess.run(command, capture_output=True, check=False).returncode
     ):
         pytest.skip(f"{command[0]} is not installed")
+
+
+def test_go(project):
+    require("go", "version")
+    test = 'package calc\nimport "testing"\nfunc TestA(t *testing.T) { if Two != 2 { t.Fail() } }'
+    code = "package calc\n\nconst Two = 1 + 1\n"
+    project.write({"go.mod": "module calc\n", "calc.go": code, "calc_test.go": test})
+    assert_gated(project, "calc.go", 3, detect_test_command(project.root))
 
 
 def test_cargo(project):
@@ -154,9 +178,9 @@ def test_a_command_is_detected(project, files, command):
         ("ok 1 - a\nok 2 - b # SKIP\nnot ok 3 - c\n", 1, {"c"}),
         ("✔ a (1.2ms)\n✖ b (0.3ms)\n✖ failing tests:\n", 1, {"b"}),
         (
-            "FAIL ./a.test.js (5.1 s)\n  ● sum › adds\nTests:       1 failed, 4 passed, 5 total\n",
+            "FAIL ./a.test.js (5.1 s)\n  ● sum adds\nTests:       1 failed, 4 passed, 5 total\n",
             4,
-            {"./a.test.js", "sum › adds"},
+            {"./a.test.js", "sum adds"},
         ),
         (
             " FAIL  a.test.js > adds\n      Tests  1 failed | 2 passed (3)\n",

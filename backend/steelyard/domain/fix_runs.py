@@ -30,6 +30,9 @@ class Fate(StrEnum):
         return "needs a model" if self is Fate.NEEDS_MODEL else self.replace("_", " ")
 
 
+_UNTRIED = (Fate.NEEDS_MODEL, Fate.DECLINED)
+
+
 class Proof(StrEnum):
     """What the tests say."""
 
@@ -62,6 +65,7 @@ class FixOutcome(Record):
     reviewer: str
     severity: Severity
     message: str
+    accepted: bool = True  # by a person, and not picked by `--auto`
     fate: Fate = Fate.PENDING
     reason: str = ""  # the judge's ruling, the coder's objection, or what went wrong
     coder: Literal["rule", "model"] | None = None
@@ -127,7 +131,9 @@ class FixRun(Record):
 
     @property
     def unfixed(self) -> list[FixOutcome]:
-        return [each for each in self.outcomes if each.fate not in (Fate.FIXED, Fate.GONE)]
+        """What a person accepted, or `--auto` tried to fix, and is still there."""
+        left = (each for each in self.outcomes if each.fate not in (Fate.FIXED, Fate.GONE))
+        return [each for each in left if each.accepted or each.fate not in _UNTRIED]
 
 
 class FixProgress(Record):

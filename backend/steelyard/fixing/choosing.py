@@ -17,7 +17,7 @@ from steelyard.fixing.tracker import Tracker
 from steelyard.learning.ranking import rank
 from steelyard.learning.verdicts import accepted_ids
 from steelyard.store.connection import Store
-from steelyard.store.reviews import load_review, locate_findings
+from steelyard.store.reviews import load_review, stored_findings
 from steelyard.store.snapshots import load_source
 
 
@@ -33,7 +33,7 @@ def choose(store: Store, settings: Settings, repo: str, request: FixRequest) -> 
         findings = load_review(store, request.review_id).findings
         reviews = dict.fromkeys((finding.id for finding in findings), request.review_id)
     else:
-        stored = locate_findings(store, accepted_ids(store, repo), repo)
+        stored = stored_findings(store, accepted_ids(store, repo), repo).values()
         findings = [finding for _, finding in stored]
         reviews = {finding.id: header.id for header, finding in stored}
     ranked = sorted(rank(store, settings, repo, findings), key=lambda finding: -finding.score)

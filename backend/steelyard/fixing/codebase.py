@@ -7,7 +7,7 @@ from pathlib import Path
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Origin, Snapshot, SourceFile
 from steelyard.fixing.tasks import Texts
-from steelyard.workspace.encoding import decode, encode
+from steelyard.workspace.encoding import EncodingError, decode, encode
 from steelyard.workspace.selection import Selection
 from steelyard.workspace.source_files import read_source
 from steelyard.workspace.tree import Tree
@@ -33,10 +33,17 @@ class Codebase:
 
     def content(self, path: str, text: str) -> bytes:
         """The text as its file is saved. Raises EncodingError."""
-        return encode(text, self.saved[path]) if self.saved else text.encode()
+        if self.saved:
+            return encode(text, self.saved[path])
+        file = self.snapshot.by_path[path]
+        try:
+            return text.replace("\n", file.newline).encode(file.encoding)
+        except UnicodeEncodeError as error:
+            raise EncodingError(f"the file is in {file.encoding}: {error.reason}") from error
 
     def as_saved(self, path: str, text: str) -> str:
-        return decode(self.content(path, text)) if self.saved else text
+        content = self.content(path, text)
+        return decode(content) if self.saved else text
 
     def changed(self, texts: Texts) -> list[str]:
         return sorted(path for path in texts if texts[path] != self.snapshot.by_path[path].text)

@@ -31,8 +31,11 @@ _SHARE_OF_CODE = 0.5
 
 
 class Coder:
-    def __init__(self, codebase: Codebase, model: Model | None, tracker: Tracker):
+    def __init__(
+        self, codebase: Codebase, model: Model | None, tracker: Tracker, test_command: str
+    ):
         self._codebase, self.model, self._tracker = codebase, model, tracker
+        self._test_command = test_command
 
     def use_rule(self, task: Task, text: str, fix: Fix) -> Edit | Setback:
         hunk = Hunk(fix.line - 1, fix.end_line, tuple(split_lines(fix.replacement)))
@@ -65,7 +68,9 @@ class Coder:
             if any(after.count(word) > before.count(word) for word in (PLACEHOLDER, MASK)):
                 raise BadEditError("The edit writes a secret's placeholder into the file.")
             edit = Edit(task, before, self._codebase.as_saved(task.path, after), coder)
-            check_edit(edit, self._codebase.snapshot.by_path[task.path].language)
+            check_edit(
+                edit, self._codebase.snapshot.by_path[task.path].language, self._test_command
+            )
         except (BadEditError, EncodingError) as error:
             return Setback(task, Fate.NO_EDIT, str(error), edit)
         return edit

@@ -23,6 +23,9 @@ Change = tuple[tuple[str, str], ...]  # the path and text of each changed file
 
 
 class Gate(Protocol):
+    @property
+    def command(self) -> str: ...
+
     def sift(self, texts: Texts, edits: Sequence[Edit], /) -> tuple[list[Edit], list[Setback]]: ...
 
     def reading(self, texts: Texts, path: str | None = None, /) -> Reading:
@@ -34,6 +37,7 @@ class Gate(Protocol):
 @dataclass(frozen=True)
 class NoTests:
     why: str
+    command: str = ""
 
     def sift(self, _: Texts, edits: Sequence[Edit], /) -> tuple[list[Edit], list[Setback]]:
         return list(edits), []
@@ -47,7 +51,7 @@ class NoTests:
 
 class SuiteGate:
     def __init__(self, command: str, codebase: Codebase, bench: Workbench, tracker: Tracker):
-        self._command, self._codebase, self._bench, self._tracker = (
+        self.command, self._codebase, self._bench, self._tracker = (
             command,
             codebase,
             bench,
@@ -73,14 +77,14 @@ class SuiteGate:
     def reading(self, texts: Texts, path: str | None = None) -> Reading:
         reading = self._try(texts, confirm=False)[0]
         change = self._change(texts)
-        unread = self._unread[change]
+        unread = self._unread.get(change, set())
         untried = path in unread if path else len(unread) == len(change)
         return _UNREAD if untried and reading.proof is not Proof.NOT_TESTED else reading
 
     def report(self, texts: Texts) -> GateReport:
         hide, baseline = self._tracker.hide, self._baseline
         if not baseline.runs:
-            return GateReport(command=hide(self._command), detail="There was no fix to test.")
+            return GateReport(command=hide(self.command), detail="There was no fix to test.")
         landed = self._change(texts)
         reading = self.reading(texts) if landed else Reading(Proof.FAILED, "No fix passed them.")
         if not landed and all(
@@ -90,7 +94,7 @@ class SuiteGate:
         return GateReport(
             status=reading.proof,
             detail=hide(reading.reason),
-            command=hide(self._command),
+            command=hide(self.command),
             runs=len(self._durations),
             seconds=round(sum(self._durations), 2),
             already_failing=list(map(hide, baseline.failing)),
@@ -168,7 +172,7 @@ class SuiteGate:
         )
         self._written = {path for path, _ in change}
         started = time.monotonic()
-        run = run_suite(commands, self._command)
+        run = run_suite(commands, self.command)
         self._durations.append(time.monotonic() - started)
         self._unread[change] = {path for path, _ in change if not commands.scratch.was_read(path)}
         return run

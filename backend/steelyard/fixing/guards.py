@@ -49,7 +49,7 @@ def gates(path: str) -> bool:
     return kind_of(path) is PathKind.TEST or bool(_RUNNER_FILE.search(path))
 
 
-def check_edit(edit: Edit, language: str | None) -> None:
+def check_edit(edit: Edit, language: str | None, test_command: str = "") -> None:
     if edit.before == edit.after:
         raise BadEditError("The edit changes nothing.")
     if breaks_syntax(edit.before, edit.after, language):
@@ -63,7 +63,7 @@ def check_edit(edit: Edit, language: str | None) -> None:
             raise BadEditError("The edit stands a placeholder in for code. Write the code out.")
         if _count(_SILENCER, added) > _count(_SILENCER, removed):
             raise BadEditError("The edit silences the finding instead of fixing it.")
-    if _weakens_tests(edit, removed, added):
+    if _weakens_tests(edit, removed, added, test_command):
         raise BadEditError("The edit weakens the tests that gate it.")
 
 
@@ -71,8 +71,13 @@ def _count(pattern: re.Pattern[str], lines: list[str]) -> int:
     return sum(bool(pattern.search(line)) for line in lines)
 
 
-def _weakens_tests(edit: Edit, removed: list[str], added: list[str]) -> bool:
+def _weakens_tests(edit: Edit, removed: list[str], added: list[str], command: str) -> bool:
     if not gates(edit.path):
+        # Code may check itself. Such a check may go only if it is the finding, and not the test.
+        span = None if edit.path in command else edit.task.span_in(edit.before)
+        about = split_lines(edit.before)[span[0] - 1 : span[1]] if span else []
+        if edit.coder == "model" and _checks(removed) - _checks(added) - _checks(about):
+            return True
         inline_changed = edit.before.partition(_INLINE_TESTS)[2] not in edit.after
         return inline_changed or bool(_doctests(edit.before) - _doctests(edit.after))
     if _count(_SWITCH, added) > _count(_SWITCH, removed):

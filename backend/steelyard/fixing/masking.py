@@ -1,5 +1,6 @@
 """A run's code, diffs and test output, as they may be stored, reported or shown to a model."""
 
+import re
 import threading
 from functools import lru_cache
 
@@ -8,6 +9,7 @@ from steelyard.providers.masking import PLACEHOLDER, SecretMask
 from steelyard.syntax.secrets import MASK
 from steelyard.workspace.patches import CONTEXT, patch_for
 
+_PLACEHOLDERS = re.compile(rf"{PLACEHOLDER}(_\d+_)?")
 _TAIL_CHARACTERS = 4_000
 # Enough to hold the whole of a key whose last lines are in the tail.
 _SCANNED_CHARACTERS = 50_000
@@ -24,7 +26,7 @@ class Masker:
 
     def hide(self, text: str) -> str:
         with self._lock:
-            return self._mask.hide(text).replace(PLACEHOLDER, MASK)
+            return _PLACEHOLDERS.sub(MASK, self._mask.hide(text))
 
     def tail_of(self, output: str) -> str:
         return self.hide(output[-_SCANNED_CHARACTERS:])[-_TAIL_CHARACTERS:].strip()

@@ -136,11 +136,12 @@ class _Run:
         # A formatter may load the tree's own code, so it never sees a pull request.
         formatter = settings.fix.formatter if tracker.run.root else None
         flows = {step.path for finding in choice.taken for step in finding.flow}
+        gate = self._gate(codebase, bench)
         return Mender(
             texts=codebase.texts,
-            coder=Coder(codebase, roster.for_role("coder"), tracker),
+            coder=Coder(codebase, roster.for_role("coder"), tracker, gate.command),
             rules=RuleChecker(codebase, settings, flows),
-            gate=self._gate(codebase, bench),
+            gate=gate,
             judge=Judge(roster.for_role("judge"), tracker),
             tracker=tracker,
             attempts=settings.fix.attempts,

@@ -33,9 +33,15 @@ def _patch(path: str, before: bytes, after: bytes) -> bytes:
     return patch_for(path, before, after, _secret_lines(before))
 
 
+def _roughly(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
 def _secret_lines(content: bytes) -> dict[int, bytes]:
-    masked = Masker().hide(decode(content)).split("\n")
-    lines = zip(decode(content).split("\n"), masked, content.split(b"\n"), strict=True)
+    text = _roughly(content)
+    lines = zip(
+        text.split("\n"), Masker().hide(text).split("\n"), content.split(b"\n"), strict=True
+    )
     return {index: raw for index, (line, shown, raw) in enumerate(lines) if line != shown}
 
 
@@ -47,10 +53,12 @@ def exposes_secret(path: str, before: bytes, after: bytes) -> bool:
 
 
 def compare_files(store: Store, run_id: str) -> list[FileComparison]:
-    masker = Masker()
+    run, masker = read_fix(store, run_id), Masker()
+    # Text that was sent to us need not be in the encoding that it declares.
+    text_of = decode if run.root else _roughly
     comparisons = []
-    for path, contents in load_changes(store, read_fix(store, run_id)).items():
-        before, after = (masker.hide(decode(content)) for content in contents)
+    for path, contents in load_changes(store, run).items():
+        before, after = (masker.hide(text_of(content)) for content in contents)
         language = detect_language(path, before)
         comparisons.append(FileComparison(path=path, language=language, before=before, after=after))
     return comparisons

@@ -63,7 +63,11 @@ class Tracker(Masker):
     def report(self, finding: Finding, **fields: Any) -> None:
         """Sets these fields of the finding's outcome."""
         known = self._outcomes.get(finding.id)
-        outcome = known or FixOutcome(finding_id=finding.id, **finding.model_dump(include=_COPIED))
+        outcome = known or FixOutcome(
+            finding_id=finding.id,
+            accepted=finding.verdict == "accepted",
+            **finding.model_dump(include=_COPIED),
+        )
         if "reason" in fields:
             fields["reason"] = self.hide(fields["reason"])
         self._outcomes[finding.id] = outcome.model_copy(update=fields)

@@ -63,8 +63,7 @@ def scratch_copy(
         scratch = Scratch(original.resolve(), Path(folder))
         scratch.root.parent.mkdir()
         ours = [home, *(place.resolve() for _, place in settings.folders)]
-        share = not settings.fix.sandbox
-        TreeCopier(scratch.original, scratch.root, share=share, leave_out=ours).run(check)
+        TreeCopier(scratch.original, scratch.root, settings.fix, ours).run(check)
         _link_neighbours(scratch)
         yield scratch
 

@@ -7,12 +7,16 @@ import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from steelyard.domain.errors import TooLargeError
+from steelyard.domain.settings.fix import FixSettings
+
 # Tests need these and leave them as they are, so their files are shared by hard links.
 _INSTALLED = re.compile(r"/(node_modules/(\.pnpm|[^./][^/]*)|site-packages/[^/]+|\.git/objects)/")
 # An installer reads these to learn where to write, and a script to find its interpreter.
 _POINTER = re.compile(r"/(bin/[^/]+|site-packages/([^/]+\.(pth|egg-link)|__editable__[^/]+))$")
 _CACHE = re.compile(r"/(__pycache__|node_modules/\.(cache|vite|vitest))$")
 _LARGEST_COPIED = 50_000_000
+_BLOCK_BYTES = 4_096
 _LARGEST_POINTER = 100_000
 
 
@@ -23,8 +27,13 @@ def repoint(text: str, original: Path, copy: Path) -> str:
 
 
 class TreeCopier:
-    def __init__(self, original: Path, copy: Path, *, share: bool, leave_out: Collection[Path]):
-        self._original, self._copy, self._share = original, copy, share
+    def __init__(
+        self, original: Path, copy: Path, settings: FixSettings, leave_out: Collection[Path]
+    ):
+        self._original, self._copy = original, copy
+        # In a sandbox nothing may be written through to the original.
+        self._share = not settings.sandbox
+        self._most_megabytes, self._copied_bytes = settings.max_copy_megabytes, 0
         self._left_out = set(map(str, leave_out))
 
     def run(self, check: Callable[[], None]) -> None:
@@ -65,22 +74,30 @@ class TreeCopier:
             target.write_bytes(os.fsencode(text))
             shutil.copymode(entry, target)
         elif self._share and (size > _LARGEST_COPIED or _INSTALLED.search(path)):
-            _share_file(Path(entry), target, size)
+            self._share_file(Path(entry), target, size)
         else:
-            shutil.copy2(entry, target)
+            self._copy_file(Path(entry), target, size)
+
+    def _share_file(self, source: Path, target: Path, size: int) -> None:
+        try:
+            target.hardlink_to(source)
+        except OSError:  # another file system, or one with no hard links
+            if size > _LARGEST_COPIED:
+                target.symlink_to(source)
+            else:
+                self._copy_file(source, target, size)
+
+    def _copy_file(self, source: Path, target: Path, size: int) -> None:
+        self._copied_bytes += max(size, _BLOCK_BYTES)
+        if self._copied_bytes > self._most_megabytes * 1_000_000:
+            raise TooLargeError(
+                f"A copy of {self._original} for its tests would take over "
+                f"{self._most_megabytes:,} MB. Raise fix.max_copy_megabytes, or give --no-tests."
+            )
+        shutil.copy2(source, target)
 
     def _leads_out(self, git_file: Path) -> bool:
         """Through a worktree's .git file, git in the copy would change the user's own index."""
         place = Path(os.fsdecode(git_file.read_bytes()).removeprefix("gitdir:").strip())
         inside = (git_file.parent / place).resolve().is_relative_to(self._original)
         return place.is_absolute() or not inside
-
-
-def _share_file(source: Path, target: Path, size: int) -> None:
-    try:
-        target.hardlink_to(source)
-    except OSError:  # another file system, or one with no hard links
-        if size > _LARGEST_COPIED:
-            target.symlink_to(source)
-        else:
-            shutil.copy2(source, target)

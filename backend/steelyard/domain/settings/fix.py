@@ -18,6 +18,9 @@ class FixSettings(Section):
         default=[],
         description="Variables that the tests get even though they look like credentials.",
     )
+    max_copy_megabytes: int = Field(
+        default=5_000, ge=1, description="The most that a scratch copy may take on the disk."
+    )
     sandbox: bool = Field(
         default=False,
         description="Run the tests in bubblewrap: no network, and no writing outside the copy.",

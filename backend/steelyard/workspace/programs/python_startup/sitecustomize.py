@@ -36,18 +36,30 @@ class CopyFinder:
         specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
         spec = next(filter(None, specs), None)
         if spec is None:
-            return None if path else self.own_code(name, ["src"])
+            own = None if path else self.own_code(name, ["src"])
+            return spec_from_file_location(name, self.redirect(own)) if own else None
         if not (spec.has_location and spec.origin):
             return spec
-        origin = self.redirect(spec.origin)
-        if origin != spec.origin:
-            return spec_from_file_location(name, origin)
-        installed = path is None and "-packages" + os.sep in origin
-        return (self.own_code(name, ["src", ""]) if installed else None) or spec
+        installed = path is None and "-packages" + os.sep in spec.origin
+        own = self.own_code(name, ["src", ""]) if installed else None
+        origin = self.redirect(own if own and is_release_of(own, spec.origin) else spec.origin)
+        return spec if origin == spec.origin else spec_from_file_location(name, origin)
 
-    def own_code(self, name: str, folders: list[str]) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, [self.copy + folder for folder in folders])
-        return spec if spec and spec.has_location else None
+    def own_code(self, name: str, folders: list[str]) -> str | None:
+        spec = PathFinder.find_spec(name, [self.original + folder for folder in folders])
+        return spec.origin if spec and spec.has_location else None
+
+
+def is_release_of(own: str, installed: str) -> bool:
+    """A project's module may merely share its name with a library."""
+    ours = traits_of(Path(own))
+    return 2 * len(ours & traits_of(Path(installed))) >= len(ours)
+
+
+def traits_of(module: Path) -> set[bytes]:
+    beside = module.parent.glob("*.py") if module.stem == "__init__" else ()
+    names = {os.fsencode(file.name) for file in beside if file != module}
+    return names.union(filter(None, module.read_bytes().splitlines()))
 
 
 def run_the_one_that_this_hides() -> None:
