@@ -70,3 +70,14 @@ def test_a_change_to_a_long_file_is_shown_marked_with_its_surroundings(settings)
     assert re.findall(r"(\d+)\+\|", prompt) == ["503"]
     assert "501| def f_100(" in prompt
     assert "f_150" not in prompt
+
+
+def test_vendored_code_and_large_data_are_not_sent_and_are_listed(settings):
+    files = {"app.py": CALC, "vendor/lib.py": "borrowed = 1\n", "rows.csv": "1,borrowed\n" * 9000}
+    with ModelServer(scripted_panel()) as server:
+        held = convene(server, settings, paste(files))
+    assert [(s.path, s.missed) for s in held.result.skipped] == [
+        ("vendor/lib.py", False),
+        ("rows.csv", False),
+    ]
+    assert not any("borrowed" in call.text for call in held.calls)

@@ -81,6 +81,8 @@ MENDED = "        if item.price:\n            result += item.price\n"
         (BRANCH, "if item.price:\n    pass  # ... the rest unchanged", None),
         (BRANCH, "Use (addition instead.", None),
         (BRANCH, BRANCH, None),
+        ("if item.price > 0:", "if item.price:\n    result += item.price", None),
+        ("return result", "log(result)\nreturn result", "    log(result)\n    return result\n"),
         ("for item in items:\n    ...\n    return result", "return sum(items)", None),
     ],
 )

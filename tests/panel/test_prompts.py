@@ -31,7 +31,8 @@ def test_no_secret_and_no_key_file_reaches_a_prompt_or_the_cache(server, setting
     kept = "".join(path.read_text() for path in settings.folders.cache.glob("answers/*"))
     assert "tr0ub4dor" not in sent + kept
     assert "only-in-the" not in sent
-    assert "never sent to a model: .env, deploy/server.pem" in held.reports["security"].note
+    unsent = [(file.path, file.missed) for file in held.result.skipped]
+    assert unsent == [(".env", False), ("deploy/server.pem", False)]
     assert [found.line for found in held.raised] == [4]
 
 
@@ -122,3 +123,14 @@ def test_one_markdown_file_adds_a_specialist(settings):
 def test_a_wrong_specialist_is_refused_by_name(server, settings, name, text, message):
     with pytest.raises(UsageError, match=message):
         convene(server, settings, paste(CALC, support={f".steelyard/specialists/{name}.md": text}))
+
+
+def test_the_critic_is_shown_the_definition_that_a_claim_rests_on(settings):
+    files = {
+        "app.py": f"from shapes import area\nprint(area(1))\n{functions('f', 7)}",
+        "shapes.py": f"def area(width, height):\n    return width * height\n{functions('g', 7)}",
+    }
+    raised = finding("app.py", "print(area(1))", category="contract-mismatch")
+    with ModelServer(scripted_panel({"interface": [raised]})) as server:
+        held = convene(server, settings, paste(files), review=only("interface"), batch_tokens=300)
+    assert "area: def area(width, height)" in held.prompts("critic")[0]

@@ -161,3 +161,22 @@ def test_a_bare_reply_is_enough(settings):
     with ModelServer(in_turn(reply)) as server, Roster(server.configure(settings)) as roster:
         assert roster.for_role("logic").ask_typed(PROMPT, Listing).findings == ["one"]
         assert roster.usage("logic").output_tokens > 0
+
+
+def test_a_model_with_no_system_role_gets_the_instructions_from_the_user(settings):
+    def respond(call):
+        return Reply("System role not supported", status=400) if call.system else GOOD
+
+    with ModelServer(respond) as server:
+        assert ask(server.configure(settings)) == ["one"]
+    assert server.calls[1].last == server.calls[0].text
+
+
+def test_a_model_that_is_blank_in_json_modes_is_then_asked_plainly(settings):
+    with (
+        ModelServer(lambda call: "" if "response_format" in call.body else GOOD) as server,
+        Roster(server.configure(settings)) as roster,
+    ):
+        for _ in range(2):
+            roster.for_role("logic").ask_typed(PROMPT, Listing)
+    assert formats_of(server) == ["json_schema", "json_schema", "text", "text"]

@@ -193,3 +193,15 @@ def test_the_check_tries_each_model_once(settings):
     with ModelServer(respond) as server:
         checks = check_models(server.configure(settings, roles={"critic": "gone", "judge": "gone"}))
     assert [(check.name, check.ok) for check in checks] == [("stand-in", True), ("gone", False)]
+
+
+def test_a_rate_limit_is_outwaited_for_as_long_as_other_calls_get_through(settings):
+    def respond(call):
+        if call.last == "Go ahead." or len(server.calls) > 24:
+            return "ok"
+        roster.for_role("judge").ask(Prompt.of("Reply.", "Go ahead."))
+        return Reply(status=429)
+
+    with ModelServer(respond) as server, Roster(server.configure(settings)) as roster:
+        assert roster.for_role("coder").ask(PROMPT) == "ok"
+        assert roster.usage("coder").calls == 13

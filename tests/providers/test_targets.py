@@ -127,3 +127,14 @@ def test_a_package_adds_a_provider_through_an_entry_point(settings, tmp_path, mo
     (record / "entry_points.txt").write_text("[steelyard.providers]\necho = echo_provider:PROVIDER")
     monkeypatch.syspath_prepend(tmp_path)
     assert ask(with_models(settings, model="parrot@echo")) == ["parrot"]
+
+
+def test_a_chosen_provider_is_never_passed_over_for_one_in_the_catalog(settings):
+    settings = with_models(settings, model="home", catalog=HYBRID["catalog"])
+    with pytest.raises(UsageError, match="in the catalog"):
+        chosen(settings, provider="vllm")
+
+
+def test_the_key_of_a_compatible_server_goes_to_no_vendor(settings):
+    settings = with_environment(settings, STEELYARD_API_KEY="ours")
+    assert targets_for(with_models(settings, provider="groq", model="m"), "logic")[0].key is None

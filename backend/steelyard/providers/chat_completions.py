@@ -1,5 +1,6 @@
 """The chat-completions protocol, as OpenAI and its many imitators speak it."""
 
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +15,7 @@ _ENDINGS: dict[str, Ending] = {
     **dict.fromkeys(("length", "max_tokens", "model_length", "max_output_tokens"), "cut-off"),
     **dict.fromkeys(("content_filter", "refusal", "safety", "recitation"), "refused"),
 }
+_NO_SYSTEM_ROLE = re.compile(r"(?i)system.{0,20}(role|message)|role.{0,60}system|must alternate")
 _ABORTED = {"error", "abort", "insufficient_system_resource"}
 
 
@@ -52,6 +54,7 @@ class ChatCompletions:
         self._target = target
         self._transport = Transport(target, bearer(target))
         self._limit_field = target.provider.limit_field
+        self._has_system_role = True
         root = urlsplit(target.base_url).path.rstrip("/").removesuffix("/chat/completions")
         self._root = root or ("/v1" if target.provider.local else "")
 
@@ -75,18 +78,21 @@ class ChatCompletions:
         await self._transport.close()
 
     async def _post(self, request: Request) -> _Body:
-        root, limit_field = self._root, self._limit_field
+        """Adapts to what a refusal tells about the server, once for each thing."""
+        root, body = self._root, self._body(request)
         try:
-            path = f"{root}/chat/completions"
-            return await self._transport.post(path, self._body(request), _Body)
+            return await self._transport.post(f"{root}/chat/completions", body, _Body)
         except NotServedError:
             if root:
                 raise
             self._root = "/v1"  # people often give a server's address without it
         except RequestRejectedError as error:
-            if limit_field != "max_tokens" or "max_completion_tokens" not in str(error):
+            if "max_tokens" in body and "max_completion_tokens" in str(error):
+                self._limit_field = "max_completion_tokens"
+            elif body["messages"][0]["role"] == "system" and _NO_SYSTEM_ROLE.search(str(error)):
+                self._has_system_role = False
+            else:
                 raise
-            self._limit_field = "max_completion_tokens"
         return await self._post(request)
 
     def _body(self, request: Request) -> Json:
@@ -97,9 +103,12 @@ class ChatCompletions:
             },
             "json_object": {"type": "json_object"},
         }
+        system, first, *rest = messages = request.prompt.as_chat()
+        if not self._has_system_role:
+            messages = [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
         body = {
             "model": self._target.name,
-            "messages": request.prompt.as_chat(),
+            "messages": messages,
             "stream": False,
             "response_format": formats.get(request.format),
             "temperature": self._target.spec.temperature,

@@ -3,7 +3,6 @@
 import random
 import time
 from dataclasses import replace
-from itertools import count
 from threading import Event, Lock
 
 from steelyard.domain.panel import Usage
@@ -39,6 +38,8 @@ class Line:
         self._stopped = Event()
         self._why_stopped = ""
         self._failures = 0
+        self._answered = 0
+        self.is_blank_in_json_modes = False
 
     def stop(self, why: str) -> None:
         self._why_stopped = self._why_stopped or why
@@ -85,12 +86,15 @@ class Line:
         raise self.count_failure(self.failure(errors.ModelError, rejection))
 
     def _retrying(self, role: str, request: Request) -> Completion:
-        attempts = count(1)
+        attempt, answered = 0, self._answered
         while True:
             try:
                 return self._in_turn(role, request)
             except errors.TemporaryError as error:
-                self._wait_to_retry(error, next(attempts))
+                # While others get through, a rate limit is only a queue.
+                queued = isinstance(error, errors.RateLimitedError) and self._answered > answered
+                attempt, answered = 1 if queued else attempt + 1, self._answered
+                self._wait_to_retry(error, attempt)
 
     def _wait_to_retry(self, error: errors.TemporaryError, attempt: int) -> None:
         backoff = FIRST_WAIT_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1)
@@ -141,5 +145,6 @@ class Line:
             seconds = time.monotonic() - started
             usage = Usage(calls=1, input_tokens=read, output_tokens=written, seconds=seconds)
             self._ledger.record(role, usage)
+        self._answered += 1
         self._first_answered.set()
         return completion

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 from pydantic import BaseModel
@@ -52,13 +53,14 @@ class Model:
         """`schema` narrows what the server lets it write; `check` raises GarbledReplyError."""
         prompt = with_answer_format(prompt, answer)
         schema = schema or portable_schema(answer)
-        line, request = self._line, Request(prompt, "json_schema", schema)
+        line = self._line
+        request = Request(prompt, "text" if line.is_blank_in_json_modes else "json_schema", schema)
         for attempt in range(_ATTEMPTS):
             completion = self._send(line, request)
             if completion.ending == "refused" or completion.text.strip() in {"", "{}"}:
                 fault = _fault_of(completion)
                 # Some servers go blank only in their JSON modes, so the last try is in none.
-                request = Request(request.prompt, "text" if attempt else request.format, schema)
+                request = replace(request, format="text") if attempt else request
                 continue
             try:
                 parsed = read_answer(completion.text, answer)
@@ -67,8 +69,9 @@ class Model:
             except GarbledReplyError as error:
                 fault = f"the reply could not be used: {error}"
                 line = self._restater
-                request = Request(_restating(prompt, completion, error), "json_schema", schema)
+                request = replace(request, prompt=_restating(prompt, completion, error))
             else:
+                line.is_blank_in_json_modes |= request.format == "text"
                 self._line.count_success()
                 return parsed
         raise self._give_up(fault)

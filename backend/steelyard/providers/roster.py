@@ -10,12 +10,14 @@ from steelyard.providers.line import Line
 from steelyard.providers.model import Model
 from steelyard.providers.switchboard import CANCELLED, Switchboard
 from steelyard.providers.targets import Target, targets_for
+from steelyard.telemetry.otlp import export_traces
 
 
 class Roster:
     """Safe to share between threads. Leaving it cancels whatever is still in flight."""
 
     def __init__(self, settings: Settings, spent: Usage | None = None) -> None:
+        export_traces(settings.server)
         self._settings = settings
         self.ledger = Ledger(settings.models.token_budget, spent or Usage())
         self._switchboard = Switchboard()

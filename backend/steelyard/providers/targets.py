@@ -139,7 +139,7 @@ def _target(settings: Settings, spec: ModelSpec, *, is_default: bool) -> Target:
     base_url = (base_url or provider.base_url or "").strip()
     if provider.needs_url:
         _check_url(name, base_url)
-    usual = (*provider.key_names, *([OWN_KEY_NAME] if is_default else []))
+    usual = provider.key_names or ((OWN_KEY_NAME,) if is_default else ())
     key_names = (spec.api_key_env,) if spec.api_key_env else usual
     return Target(name, provider, spec, base_url, key_names, settings.environment)
 

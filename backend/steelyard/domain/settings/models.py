@@ -114,6 +114,11 @@ class ModelSettings(ModelSpec):
         judge: str | None = None,
     ) -> Self:
         """These settings under flags or environment variables, which outrank assigned roles."""
+        listed = self.catalog.get(name := model or self.model or "")
+        if listed and (base_url or provider not in {None, "", listed.provider}):
+            raise UsageError(
+                f"{name!r} is in the catalog, with its own provider. Name another model."
+            )
         changes: dict[str, object] = {}
         earlier = self.provider or (COMPATIBLE if self.base_url and self.model and model else None)
         if provider and earlier and provider != earlier:

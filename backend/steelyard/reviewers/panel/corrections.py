@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from steelyard.domain.findings import Fix
 from steelyard.domain.sources import SourceFile
@@ -9,6 +10,8 @@ from steelyard.providers.masking import PLACEHOLDER
 from steelyard.reviewers.panel.quotes import Place, without_decoration
 from steelyard.syntax.parsing import PARSED_LANGUAGES, parses
 
+_ALIKE = 0.85
+_SHORT_ROW = 8  # such as "else:" or a closing bracket, which are alike by chance
 _LEFT_OUT = re.compile(
     r"(#|//|/\*)\s*(\.\.\.|…|rest of|existing code)|^\s*(\.\.\.|…)\s*$",
     re.IGNORECASE | re.MULTILINE,
@@ -20,7 +23,7 @@ def fix_from(snippet: str, place: Place, file: SourceFile) -> Fix | None:
     code = without_decoration(snippet).rstrip().lstrip("\r\n")
     original = file.excerpt(place.line, place.end_line)
     leaves_out = _LEFT_OUT.search(code) and not _LEFT_OUT.search(original)
-    if not code or not place.is_complete or leaves_out:
+    if not code or not place.is_complete or leaves_out or _overreaches(code, place, file):
         return None
     for replacement in _fittings(code, place):
         if PLACEHOLDER in replacement or replacement.split() == original.split():
@@ -28,6 +31,23 @@ def fix_from(snippet: str, place: Place, file: SourceFile) -> Fix | None:
         if _still_parses(file, place, replacement):
             return Fix(line=place.line, end_line=place.end_line, replacement=replacement + "\n")
     return None
+
+
+def _overreaches(code: str, place: Place, file: SourceFile) -> bool:
+    """Whether it also rewrites lines beside the quoted ones, which would then stand twice."""
+    rows = [row.strip() for row in code.split("\n")]
+    quoted = [row.strip() for row in file.lines[place.line - 1 : place.end_line]]
+    if len(rows) <= len(quoted):
+        return False
+    reach = len(rows) - len(quoted) + 1
+    above = file.lines[max(place.line - 1 - reach, 0) : place.line - 1]
+    beside = [row.strip() for row in (*above, *file.lines[place.end_line :][:reach])]
+    return any(
+        len(row) > _SHORT_ROW
+        and get_close_matches(row, beside, cutoff=_ALIKE)
+        and not get_close_matches(row, quoted, cutoff=_ALIKE)
+        for row in rows
+    )
 
 
 def _fittings(code: str, place: Place) -> Iterator[str]:

@@ -12,7 +12,7 @@ from steelyard.reviewers.panel.answers import Critique, Opinion
 from steelyard.reviewers.panel.asking import Asker, Outcome
 from steelyard.reviewers.panel.batches import Batch
 from steelyard.reviewers.panel.claims import Claim, as_row, described
-from steelyard.reviewers.panel.lineup import Seat, is_wanted
+from steelyard.reviewers.panel.lineup import Seat
 from steelyard.reviewers.panel.reading import MOST_SPLITS
 from steelyard.reviewers.panel.remarks import UNQUOTED
 from steelyard.syntax.secrets import MASK
@@ -39,6 +39,7 @@ class Critic:
     def __init__(self, seat: Seat, agenda: Agenda, asker: Asker) -> None:
         self._reviewer, self._target = seat.reviewer, seat.targets[0]
         self._agenda, self._asker = agenda, asker
+        self._across_files = agenda.lineup.specialists["interface"].categories
 
     def examine(self, batch: Batch, claims: Sequence[Claim]) -> Outcome:
         """Sets each claim's opinion. The outcome holds what the critic adds."""
@@ -65,7 +66,7 @@ class Critic:
                 claims[opinion.number - 1].opinion = opinion_from(opinion)
         vocabulary, source = self._agenda.vocabulary, self._target.name
         missed = (vocabulary.finding(one, batch, self._reviewer, source) for one in critique.missed)
-        outcome.findings += (f for f in missed if is_wanted(f.category, self._agenda.settings))
+        outcome.findings += filter(self._agenda.admits, missed)
 
     def _ask(self, batch: Batch, claims: list[Claim]) -> Critique:
         rows = [self._row(number, claim) for number, claim in enumerate(claims, 1)]
@@ -75,7 +76,12 @@ class Critic:
             if left:
                 raise GarbledReplyError(f"it gives no opinion on the claims {sorted(left)}")
 
-        prompt = self._agenda.prompter.for_critique(self._reviewer, batch, rows)
+        prompt = self._agenda.prompter.for_critique(
+            self._reviewer,
+            batch,
+            rows,
+            signatures=any(c.lead.category in self._across_files for c in claims),
+        )
         return self._asker.ask("critic", self._target, prompt, Critique, check=answers_all)
 
     def _halves(self, batch: Batch, claims: list[Claim]) -> list[tuple[Batch, list[Claim]]]:

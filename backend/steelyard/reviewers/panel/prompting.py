@@ -15,7 +15,7 @@ from steelyard.reviewers.panel.knowledge import Knowledge
 from steelyard.reviewers.panel.specialists import Specialist
 
 _ENTRIES_OF_KNOWLEDGE = 6
-_MOST_CONTEXT_TOKENS = 3000
+MOST_CONTEXT_TOKENS = 3000
 _NAME = re.compile(r"[\w$]+")
 
 
@@ -35,7 +35,7 @@ class Prompter:
         """`room` is in tokens, for each kind of context."""
         self._snapshot, self._codebase = snapshot, codebase
         self._knowledge, self._briefing = knowledge, briefing
-        self._room = min(room, _MOST_CONTEXT_TOKENS)
+        self._room = min(room, MOST_CONTEXT_TOKENS)
         self.shortened: set[str] = set()  # the kinds of context that did not fit whole
 
     def for_reading(self, reviewer: Specialist, batch: Batch, number: int) -> Prompt:
@@ -54,11 +54,14 @@ class Prompter:
         ]
         return self._prompt(batch.rotated(number), parts)
 
-    def for_critique(self, critic: Specialist, batch: Batch, claims: Iterable[str]) -> Prompt:
+    def for_critique(
+        self, critic: Specialist, batch: Batch, claims: Iterable[str], *, signatures: bool = False
+    ) -> Prompt:
         task = panel_prompt(
             "critic", claims="\n".join(claims), categories=", ".join(critic.categories)
         )
-        return self._prompt(batch, [self._lessons(critic.name), task])
+        definitions = self._signatures(batch) if signatures else ""
+        return self._prompt(batch, [definitions, self._lessons(critic.name), task])
 
     def _prompt(self, batch: Batch, parts: list[str]) -> Prompt:
         changes = any(p.file.changed is not None and p.outline is None for p in batch.pieces)

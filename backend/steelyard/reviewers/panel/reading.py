@@ -8,7 +8,6 @@ from steelyard.reviewers.panel.answers import Reading, Remark
 from steelyard.reviewers.panel.asking import Asker, Outcome
 from steelyard.reviewers.panel.batches import Batch
 from steelyard.reviewers.panel.cache import answer_key
-from steelyard.reviewers.panel.lineup import is_wanted
 
 MOST_SPLITS = 5
 # A model with so little context is small, and quotes well only from a list.
@@ -26,7 +25,7 @@ def read(assignment: Assignment, agenda: Agenda, asker: Asker) -> Outcome:
     reviewer, source = assignment.reviewer, assignment.target.name
     for remark in remarks:
         finding = agenda.vocabulary.finding(remark, assignment.batch, reviewer, source)
-        if finding.category in reviewer.categories or is_wanted(finding.category, agenda.settings):
+        if agenda.admits(finding):
             outcome.findings.append(finding)
     return outcome
 
