@@ -98,6 +98,14 @@ def test_deletions_leave_nothing_to_review(project, settings):
     assert [(f.path, f.missed) for f in snapshot.skipped] == [("a.py", False)]
 
 
+def test_files_that_were_only_touched_are_not_in_a_diff(project, settings):
+    touched = [project.write("latin.py", b"\xe9"), project.write("uv.lock", TEN)]
+    project.commit()
+    for file in touched:
+        os.utime(file, (1, 1))
+    assert from_diff(project.path, settings).skipped == []
+
+
 def test_paths_narrow_a_diff(project, settings):
     project.write("src/b.py", TEN)
     project.write("src2/c.py", TEN)

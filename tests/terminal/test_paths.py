@@ -145,6 +145,7 @@ def test_unreadable_code_is_missed_and_unreadable_data_is_not(tree, settings):
     tree.write("big.py", CODE * 100)
     tree.write("big.json", CODE * 100)
     tree.write("latin.py", b"\n\nx = '\xe9'\n")
+    tree.write("tests/fixtures/latin.py", b"\xe9")
     tree.write("wide.py", CODE.encode("utf-16"))
     snapshot = from_paths([tree.path], reviewing(settings, max_file_bytes=100))
     assert [f.path for f in snapshot.skipped if f.missed] == ["big.py", "latin.py", "wide.py"]

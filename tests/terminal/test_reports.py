@@ -97,13 +97,13 @@ def source(text, path="app.py"):
 def test_a_finding_has_its_frame_explanation_fix_and_id():
     fix = Fix(line=3, end_line=3, replacement="    run(sql, [name])\n")
     code = source("\ndef find(name):\n    run(sql + name)\n    return 1\n")
-    assert TextReport(review(), code).finding(finding(fix=fix)) == (
+    assert TextReport(review(), code).finding(finding(fix=fix, column=9)) == (
         "high[sql-injection]: SQL is built from text\n"
-        " --> app.py:3\n"
+        " --> app.py:3:9\n"
         "  |\n"
         "2 | def find(name):\n"
         "3 |     run(sql + name)\n"
-        "  |     ^^^^^^^^^^^^^^^\n"
+        "  |         ^^^^^^^^^^^\n"
         "4 |     return 1\n"
         "  |\n"
         "  = Pass it as a parameter.\n"
@@ -119,6 +119,11 @@ def test_no_format_lets_a_control_character_through(name):
     text = render(hostile_review(), name, sources=source(HOSTILE * 3, HOSTILE), folded=True)
     assert "alert(1)" in text
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]", text)
+
+
+def test_colour_adds_nothing_but_colour():
+    plain, coloured = (TextReport(hostile_review(), {}, colour=on).render() for on in (False, True))
+    assert re.sub(r"\x1b\[[\d;]+m", "", coloured) == plain != coloured
 
 
 def test_json_gives_the_text_back_exactly():

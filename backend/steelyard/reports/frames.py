@@ -1,6 +1,7 @@
 """The lines of code to show around a finding, with secrets masked."""
 
 from collections.abc import Mapping
+from difflib import unified_diff
 from typing import NamedTuple
 
 from steelyard.domain.findings import Finding
@@ -18,6 +19,7 @@ class FrameLine(NamedTuple):
     number: int
     text: str
     marked: bool
+    shifted: bool  # by a tab, so that columns no longer tell places
 
 
 class Frames:
@@ -30,20 +32,21 @@ class Frames:
         last = min(finding.end_line, finding.line + _MOST_LINES - 1)
         after = _CONTEXT if last == finding.end_line else 0
         lines = self._numbered(finding, finding.line - _CONTEXT, last + after)
-        frame = [FrameLine(n, shorten(text), finding.line <= n <= last) for n, text in lines]
+        frame = [
+            FrameLine(n, shorten(text), finding.line <= n <= last, "\t" in text)
+            for n, text in lines
+        ]
         kept = [index for index, line in enumerate(frame) if line.marked or line.text.strip()]
         return frame[kept[0] : kept[-1] + 1] if kept and finding.line else []
 
-    def fix(self, finding: Finding) -> tuple[list[str], list[str]]:
-        """The lines that the fix takes out, as far as they are known, and those it puts in."""
+    def fix(self, finding: Finding) -> list[tuple[str, str]]:
+        """The fix as a diff, as far as the old lines are known: each line's sign and text."""
         if finding.fix is None:
-            return [], []
+            return []
         old = [text for _, text in self._numbered(finding, finding.fix.line, finding.fix.end_line)]
         new = split_lines(finding.fix.replacement)
-        for end in (0, -1):
-            while old and new and old[end] == new[end]:
-                del old[end], new[end]
-        return list(map(shorten, old)), list(map(shorten, new))
+        diff = [(line[0], line[1:]) for line in unified_diff(old, new, n=1, lineterm="")][3:]
+        return [(" ", "…") if sign == "@" else (sign, shorten(text)) for sign, text in diff]
 
     def _numbered(self, finding: Finding, first: int, last: int) -> list[tuple[int, str]]:
         path = finding.path

@@ -17,8 +17,8 @@ def tally(review: Review) -> str:
     severities = Counter(finding.severity for finding in shown)
     parts = [f"{severities[level]:,} {level}" for level in reversed(Severity) if severities[level]]
     found = f"{counted(len(shown), 'finding')} ({', '.join(parts)})" if shown else "No findings"
-    files = counted(sum(file.status == "reviewed" for file in review.files), "file")
-    if review.status == "complete" and not any(f.status == "reviewed" for f in review.files):
+    files = counted(_files_read(review), "file")
+    if review.status == "complete" and not _files_read(review):
         return "No code was added or changed."
     if review.status == "complete":
         return f"{found} in {files}."
@@ -38,7 +38,13 @@ def novelty(review: Review) -> str | None:
 
 def score_line(review: Review) -> str | None:
     basis = "" if _is_arbitrated(review) else " (computed from the findings)"
-    return None if review.score is None else f"Score {review.score}/100, {review.grade}{basis}."
+    if review.score is None or not _files_read(review):
+        return None
+    return f"Score {review.score}/100, {review.grade}{basis}."
+
+
+def _files_read(review: Review) -> int:
+    return sum(file.status == "reviewed" for file in review.files)
 
 
 def summary(review: Review) -> str:

@@ -10,6 +10,7 @@ from steelyard.domain.sources import SourceFile
 from steelyard.reports import outline
 from steelyard.reports.frames import Frames
 from steelyard.reports.plain_text import counted, one_line, printable, table
+from steelyard.syntax.secrets import MASK
 
 _STYLES = {
     "critical": "1;35",
@@ -20,11 +21,12 @@ _STYLES = {
     "bold": "1",
     "faint": "2",
     "margin": "34",
-    "out": "31",
-    "in": "32",
+    "-": "31",
+    "+": "32",
+    " ": "2",
 }
 _MOST_NAMED = 5
-_MOST_FIX_LINES = 12
+_MOST_FIX_LINES = 24
 
 
 class TextReport:
@@ -62,11 +64,12 @@ class TextReport:
         lines = [f"{label}: {message}", f"{margin}{self._paint('-->', 'margin')} {one_line(place)}"]
         lines += [bar] if frame else []
         alone = sum(line.marked for line in frame) == 1
-        for number, text, marked in frame:
+        for number, text, marked, shifted in frame:
             edge = self._paint(">", finding.severity) if marked and not alone else " "
             lines.append(f"{self._paint(f'{number:>{len(margin)}} |', 'margin')}{edge}{text}")
             if marked and alone and text.strip():
-                lines.append(f"{bar} {self._paint(_underline(text), finding.severity)}")
+                underline = _underline(text, 0 if shifted else finding.column)
+                lines.append(f"{bar} {self._paint(underline, finding.severity)}")
         lines += [bar] if frame else []
         return "\n".join(line.rstrip() for line in [*lines, *self._details(finding, margin)])
 
@@ -81,12 +84,9 @@ class TextReport:
             yield f"{lead}exploring: folded, but shown so that you can say if it is of use"
         if finding.fix:
             yield lead + self._paint("fix:", "bold")
-            for sign, style, lines in zip(
-                "-+", ("out", "in"), self._frames.fix(finding), strict=True
-            ):
-                more = ["…"] * (len(lines) > _MOST_FIX_LINES)
-                for line in lines[:_MOST_FIX_LINES] + more:
-                    yield self._paint(f"{margin} {sign} {line}", style)
+            diff = self._frames.fix(finding)
+            for sign, line in diff[:_MOST_FIX_LINES] + [(" ", "…")] * (len(diff) > _MOST_FIX_LINES):
+                yield self._paint(f"{margin} {sign} {line}", sign)
         if beneath := self._beneath[finding.id]:
             yield f"{lead}and {beneath:,} more like it (`steelyard reject {finding.id} --group`)"
         facts = one_line(", ".join(outline.facts(finding)))
@@ -144,9 +144,13 @@ class TextReport:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self._colour else text
 
 
-def _underline(line: str) -> str:
-    code = line.strip()
+def _underline(line: str, column: int) -> str:
+    before = line[: max(column - 1, 0)]
+    # Wide characters and masks move the text away from its column.
+    exact = before.isascii() and MASK not in line and line[len(before) :].strip()
+    start = len(before) if exact else 0
+    code = line[start:].strip()
     cells = (
         2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in code
     )
-    return " " * line.index(code) + "^" * sum(cells)
+    return " " * line.index(code, start) + "^" * sum(cells)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from steelyard.workspace.changes import changes_since
+from steelyard.workspace.changes import edits_since
 from steelyard.workspace.tree import Tree
 
 _MOST_COMMITS = 200
@@ -15,5 +15,5 @@ def recent_changes(tree: Tree) -> Counter[str]:
         return Counter()
     commits = git.run("rev-list", f"--max-count={_MOST_COMMITS}", "--no-merges", git.head, "--")
     arguments = ("diff-tree", "--stdin", "-r", "-z", "--no-commit-id", "--name-only")
-    uncommitted = (change.path for change in changes_since(git, git.head))
+    uncommitted = (change.path for change in edits_since(git, git.head))
     return Counter([*git.records(*arguments, given=commits), *uncommitted, *tree.untracked])

@@ -53,6 +53,16 @@ def changes_since(git: Git, commit: str | None, *, staged: bool = False) -> list
     return [_parse(row, path) for row, path in zip(fields[::2], fields[1::2], strict=True)]
 
 
+def edits_since(git: Git, commit: str | None) -> list[Change]:
+    """The working tree's changes, less the files that were only touched or copied."""
+    changes = changes_since(git, commit)
+    if not changes:
+        return []
+    edited = {change.path for change in changes_since(git, commit, staged=True)}
+    edited.update(git.records("ls-files", "-z", "--modified"))
+    return [change for change in changes if change.path in edited]
+
+
 def with_untracked(changes: Iterable[Change], untracked: Iterable[str]) -> list[Change]:
     by_path = {change.path: change for change in changes}
     for path in untracked:

@@ -12,6 +12,7 @@ from steelyard.workspace.changes import (
     SUBMODULE_MODE,
     Change,
     changes_since,
+    edits_since,
     merge_base,
     with_untracked,
 )
@@ -64,7 +65,7 @@ def from_diff(
     tree = Tree(root, settings.environment)
     git = _require_git(tree, "--diff")
     base = base or "HEAD"
-    changes = with_untracked(changes_since(git, merge_base(git, base)), tree.untracked)
+    changes = with_untracked(edits_since(git, merge_base(git, base)), tree.untracked)
     selection = Selection(tree, settings, tree.paths)
     for change in _wanted(changes, selection, _relative(paths, root)):
         selection.keep(selection.read(change.path))

@@ -4,6 +4,7 @@ import os
 import re
 
 from steelyard.domain.errors import UsageError
+from steelyard.domain.path_kinds import PathKind, kind_of
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile
 from steelyard.syntax.languages import detect_language
@@ -73,8 +74,8 @@ def require_files(snapshot: Snapshot) -> Snapshot:
 
 
 def unread(path: str, reason: str, *, named: bool = False, start: bytes = b"") -> SkippedFile:
-    """A file that was wanted but could not be read. If it is code, the review is incomplete."""
-    missed = named or is_code(path, start)
+    """A file that could not be read. The review is incomplete if that leaves source unread."""
+    missed = named or (kind_of(path) is PathKind.SOURCE and is_code(path, start))
     return SkippedFile(path=printable_path(path), reason=reason, missed=missed)
 
 
