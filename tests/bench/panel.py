@@ -1,4 +1,4 @@
-"""A review with models, cold and cached: `python -m tests.bench.panel FOLDER`.
+"""A review with models, cold and cached.
 
 The stand-in model takes 1 s a call, serves 16 at once, and finds one problem in each prompt.
 """

@@ -11,6 +11,7 @@ from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
 from steelyard.reviewers.panel.team_files import MarkdownFile, markdown_in, team_files
 
+ENTRIES_IN_A_PROMPT = 10
 _HEADING = re.compile(r"^#{1,3} +(.+?)\s*$", re.MULTILINE)
 _LABEL = re.compile(r"^(Category|Cues|Languages): *(.*)\n?", re.MULTILINE | re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9]+")
@@ -34,7 +35,7 @@ class Knowledge:
         ]
         self.entries = [entry for file in files for entry in _entries(file)]
 
-    def search(self, code: str, languages: Iterable[str | None], limit: int) -> list[Entry]:
+    def search(self, code: str, languages: Iterable[str | None]) -> list[Entry]:
         """The entries that best match the words of the code, by BM25."""
         present = {_SCRIPT_DIALECTS.get(name or "", name) for name in languages}
         entries = [e for e in self.entries if not e.languages or e.languages & present]
@@ -49,7 +50,7 @@ class Knowledge:
             )
             rows = index.execute(
                 "select rowid from guidance where guidance match ? order by rank, rowid limit ?",
-                (" OR ".join(f'"{word}"' for word in words), limit),
+                (" OR ".join(f'"{word}"' for word in words), ENTRIES_IN_A_PROMPT),
             )
             return [entries[row] for (row,) in rows]
 

@@ -14,7 +14,6 @@ from steelyard.reviewers.panel.codebase import Codebase
 from steelyard.reviewers.panel.knowledge import Knowledge
 from steelyard.reviewers.panel.specialists import Specialist
 
-_ENTRIES_OF_KNOWLEDGE = 6
 MOST_CONTEXT_TOKENS = 3000
 _NAME = re.compile(r"[\w$]+")
 
@@ -86,7 +85,7 @@ class Prompter:
     def _guidance(self, batch: Batch) -> str:
         code = "\n".join(line for piece in batch.pieces for line in piece.lines)
         languages = [piece.file.language for piece in batch.pieces]
-        entries = self._knowledge.search(code, languages, _ENTRIES_OF_KNOWLEDGE)
+        entries = self._knowledge.search(code, languages)
         rows, _ = self._within_room(f"- [{entry.title}] {entry.text}" for entry in entries)
         # Sorted, so that a small edit which only reorders them leaves the prompt alone.
         return panel_prompt("guidance", rows="\n".join(sorted(rows))) if rows else ""
