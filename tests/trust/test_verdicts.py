@@ -106,6 +106,15 @@ def test_a_group_takes_one_verdict_together_and_it_counts_as_one(team, store):
     assert team.weights()["logic"] == 1.0
 
 
+def test_undoing_a_groups_verdict_needs_only_its_first_finding(team, store):
+    review = team.review(*(finding(severity="low") for _ in range(4)))
+    leader, changed, *rest = review.findings
+    give_verdict(store, review.id, leader.id, NO, group=True)
+    team.say(True, changed)
+    assert team.undo(leader).finding_ids == [leader.id, *(f.id for f in rest)]
+    assert [f.verdict for f in team.rank(*review.findings) if f.verdict] == ["accepted"]
+
+
 def test_an_outcome_is_weaker_than_a_verdict_counts_once_and_is_no_verdict(team, store):
     fixed = finding()
     for _ in range(3):

@@ -123,7 +123,7 @@ def _arguments(store: Store, statement: Statement) -> tuple[list[str], list[str]
     return keys, [_encoded(entry), quoted, json.dumps(finding_ids)]
 
 
-def _receipt(statement: Statement, reply: list[str]) -> Receipt:
+def _receipt(statement: Statement, reply: list[Any]) -> Receipt:
     if reply == ["no review"]:
         raise NotFoundError(
             f"There is no review {statement.entry.review}. It may have expired or been deleted."
@@ -132,10 +132,10 @@ def _receipt(statement: Statement, reply: list[str]) -> Receipt:
         raise NotFoundError(
             f"Review {statement.entry.review} has no finding {statement.finding_ids[0]}."
         )
-    status, repo, held = reply
+    status, repo, held, finding_ids = reply
     return Receipt(
         repo=repo,
-        finding_ids=statement.finding_ids,
+        finding_ids=finding_ids,
         verdict=_standing(held),
         changed=status == "stored",
     )

@@ -16,6 +16,8 @@ _OTHER_KIND = -0.3
 _REACH = 10
 # Independent reviewers never word a thing this alike: it is one phrase used for two places.
 _VERBATIM = 0.9
+# A tool may report thousands of findings on one minified line.
+_MOST_NEIGHBOURS = 400
 
 Link = tuple[int, int, float]
 
@@ -42,24 +44,24 @@ def _merge_file(
         repeats[_order(finding)].append(finding)
     said = list(repeats.values())
     distinct = [first for first, *_ in said]
+    voices = [_voice(finding) for finding in distinct]
     close: list[Link] = []
     nearby: list[Link] = []
     for i, j in _neighbours(distinct):
+        if voices[i] == voices[j]:
+            continue
         a, b = distinct[i], distinct[j]
         if a.source == b.source == RULE_SOURCE:
             same = a.cwe is not None and a.cwe == b.cwe and _overlap(a, b)
             close.append((i, j, 1.0 if same else -math.inf))
             continue
         wording = cosine(vectors[_text(a)], vectors[_text(b)])
-        if not a.line or not b.line:
-            if _voice(a) != _voice(b):
-                close.append((i, j, wording + _kinship(a, b)))
-        elif _overlap(a, b):
+        if not a.line or _overlap(a, b):
             close.append((i, j, wording + _kinship(a, b)))
         elif a.cwe and b.cwe and wording < _VERBATIM and not _name_other_things(a, b):
             nearby.append((i, j, wording + _kinship(a, b)))
     # With no place to go by, one reviewer's two remarks are one only if others link them.
-    clusters = Clusters([_voice(f) if f.line or f.cwe else i for i, f in enumerate(distinct)])
+    clusters = Clusters([voices[i] if f.line or f.cwe else i for i, f in enumerate(distinct)])
     # Exact places settle first, so that a neighbour cannot take a finding from its own line.
     clusters.join(close, _ALIKE)
     if nearby:
@@ -74,7 +76,8 @@ def _neighbours(in_order: list[RaisedFinding]) -> Iterator[tuple[int, int]]:
     for start, i in enumerate(candidates, 1):
         first = in_order[i]
         last_line = max(first.line, first.end_line) + _REACH if first.line else math.inf
-        for following in range(start, len(candidates)):
+        end = min(start + _MOST_NEIGHBOURS, len(candidates)) if first.line else len(candidates)
+        for following in range(start, end):
             if in_order[j := candidates[following]].line > last_line:
                 break
             yield i, j

@@ -44,13 +44,31 @@ if entry.reason or entry.note or entry.rating then
   remarks = redis.sha1hex(cjson.encode({entry.reason or '', entry.note or '', entry.rating or 0})):sub(1, 8)
 end
 
--- For each finding, what each person holds: {accepted, position in the log, digest of the remarks}.
+-- What each person holds on a finding: {accepted, position in the log, digest of the remarks}.
+-- A group teaches once, through its first finding; the others have its position negated.
+local function held_on(id)
+  return cjson.decode(redis.call('HGET', standing_key, id) or '{}')
+end
+
+local listed = {}
+for _, id in ipairs(ids) do listed[id] = true end
+
+local function list_the_group(position)
+  local earlier = redis.call('XRANGE', KEYS[1], position .. '-0', position .. '-0')[1][2][2]
+  for _, id in ipairs(cjson.decode(earlier).finding_ids) do
+    local own = held_on(id)[entry.person]
+    if not listed[id] and own and own[2] == -position then ids[#ids + 1] = id end
+  end
+end
+
+-- ipairs also reaches the ids that are listed on the way.
 local held, replaces, changed = {}, {}, false
 for index, id in ipairs(ids) do
-  held[index] = cjson.decode(redis.call('HGET', standing_key, id) or '{}')
+  held[index] = held_on(id)
   local own = held[index][entry.person]
   if undoing then
     changed = changed or own ~= nil
+    if own and own[2] > 0 then list_the_group(own[2]) end
   elseif not own or own[1] ~= entry.accepted or (remarks ~= '' and own[3] ~= remarks) then
     changed = true
   end
@@ -65,8 +83,7 @@ if changed then
   redis.call('XADD', KEYS[1], position .. '-0', 'data', cjson.encode(entry))
   redis.call('RPUSH', KEYS[2] .. ':positions:' .. entry.repo, position)
   for index, id in ipairs(ids) do
-    -- A group teaches once: only its first finding points at the entry.
-    held[index][entry.person] = not undoing and {entry.accepted, index == 1 and position or 0, remarks} or nil
+    held[index][entry.person] = not undoing and {entry.accepted, index == 1 and position or -position, remarks} or nil
     if next(held[index]) then
       redis.call('HSET', standing_key, id, cjson.encode(held[index]))
     else
@@ -74,4 +91,4 @@ if changed then
     end
   end
 end
-return {changed and 'stored' or 'unchanged', entry.repo, cjson.encode(held[1])}
+return {changed and 'stored' or 'unchanged', entry.repo, cjson.encode(held[1]), ids}
