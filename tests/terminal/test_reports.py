@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from datetime import UTC, datetime
 from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,52 +15,15 @@ from markdown_it import MarkdownIt
 
 from steelyard.cli.output import Output
 from steelyard.domain.errors import UsageError
-from steelyard.domain.findings import CriticOpinion, Finding, Fix, FlowStep
+from steelyard.domain.findings import CriticOpinion, Fix, FlowStep
 from steelyard.domain.panel import ReviewerReport
-from steelyard.domain.reviews import FileReport, GoneFinding, Review
+from steelyard.domain.reviews import FileReport, GoneFinding
 from steelyard.domain.sources import SourceFile
 from steelyard.reports.formats import EXTENSIONS, render
 from steelyard.reports.markdown import escape, fenced
 from steelyard.reports.text import TextReport
 from steelyard.review.baseline import only_new
-
-HOSTILE = (
-    "<script>alert(1)</script>\x1b]0;x\x07\x9b2J\u202e\r```\n# ![i](http://e/x) @all [red]{{7*7}}"
-)
-
-
-def finding(**fields):
-    defaults = {
-        "id": "abc123",
-        "path": "app.py",
-        "line": 3,
-        "end_line": 3,
-        "symbol": "",
-        "reviewer": "security",
-        "reviewers": ["security"],
-        "votes": [],
-        "severity": "high",
-        "rule": "sql-injection",
-        "category": "sql-injection",
-        "cwe": "CWE-89",
-        "message": "SQL is built from text",
-        "explanation": "Pass it as a parameter.",
-        "snippet": "    run(sql + name)",
-    }
-    return Finding(**defaults | fields)
-
-
-def review(*findings, **fields):
-    defaults = {
-        "id": "r1",
-        "repo": "example",
-        "origin": "folder",
-        "title": "project",
-        "created_at": datetime(2026, 1, 1, tzinfo=UTC),
-        "status": "complete",
-        "files": [FileReport(path="app.py", status="reviewed")],
-    }
-    return Review(**defaults | fields, findings=list(findings))
+from tests.terminal.samples import HOSTILE, finding, review
 
 
 def hostile_review():
