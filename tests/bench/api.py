@@ -17,6 +17,8 @@ from pathlib import Path
 import uvloop
 
 from steelyard.learning.catch_up import pending_verdicts
+from steelyard.store.backups import back_up
+from steelyard.store.verdict_log import log_length
 from tests.support.deployment import Deployment, free_port
 from tests.support.server import events_of
 from tests.support.verdict_storm import findings_to_click
@@ -87,6 +89,18 @@ def time_clicks(deployment, clicks, bare_port, seconds):
     for name, port in (("one click", deployment.port), ("  baseline", bare_port)):
         print(f"{name}: {spread(latencies(port, clicks, seconds))}")
     print("  target: median 2 ms, 99th percentile 10 ms")
+
+
+def size_store(deployment):
+    settle(deployment)
+    store = deployment.store
+    verdicts = log_length(store)
+    kept = [key for key in store.redis.scan_iter(store.key("*")) if store.redis.ttl(key) < 0]
+    size = sum(store.redis.memory_usage(key, samples=0) or 0 for key in kept)
+    started = time.perf_counter()
+    back_up(store, deployment.folder / "backup")
+    taken = time.perf_counter() - started
+    print(f"{verdicts:,} verdicts: {size / verdicts:,.0f} bytes each; backed up in {taken:.1f} s")
 
 
 def time_learning(deployment, findings):
@@ -174,6 +188,7 @@ def main():
         findings = findings_to_click(deployment.client, 1_080)
         clicks = clicks_on(findings[80:])
         time_clicks(deployment, clicks, start_baseline(deployment), seconds)
+        size_store(deployment)
         time_pastes(deployment, clicks, seconds)
         print(f"click to weight: {time_learning(deployment, findings[:40])} (target 30 ms)")
         last = start_long_reviews(deployment)

@@ -1,6 +1,7 @@
 """The four calls that scripts rely on, with no token."""
 
 import json
+import re
 
 import pytest
 
@@ -108,6 +109,12 @@ def test_a_body_of_unstated_length_is_cut_off_at_the_limit(shared):
     assert response.status_code == 413
 
 
-def test_the_openapi_file_is_current(pytestconfig):
+def test_the_openapi_file_and_the_manual_are_current(pytestconfig):
     kept = (pytestconfig.rootpath / "docs/openapi.json").read_text()
     assert kept == openapi_text(), "Run: python -m steelyard.api.openapi > docs/openapi.json"
+    manual = (pytestconfig.rootpath / "docs/api.md").read_text()
+    assert set(re.findall(r"^\| `([A-Z]+ /\S+)`", manual, re.MULTILINE)) == {
+        f"{method.upper()} {path.removeprefix('/api/v1')}"
+        for path, methods in json.loads(kept)["paths"].items()
+        for method in methods
+    }

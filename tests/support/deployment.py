@@ -87,6 +87,7 @@ class Deployment(contextlib.AbstractContextManager):
         process.wait()
 
     def api_answers(self):
+        assert self.processes["api"].poll() is None, self.log.read_text()
         with contextlib.suppress(httpx.TransportError):
             return self.client.get("/session").is_success
 

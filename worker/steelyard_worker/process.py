@@ -18,7 +18,6 @@ from steelyard.store.connection import STORE_FAILURES, connect
 from steelyard.store.metrics import count_model_call
 from steelyard.store.queues import Lane
 from steelyard.telemetry.logs import configure_logs
-from steelyard.telemetry.otlp import export_traces
 from steelyard.telemetry.tracing import observe_model_calls
 from steelyard_worker.execution import execute
 from steelyard_worker.feedback_jobs import follow_log
@@ -54,7 +53,6 @@ def work(settings: Settings, name: str, lanes: list[Lane], supervisor: int) -> N
         threading.Thread(target=follow_log, args=(store,), daemon=True).start()
     else:
         observe_model_calls(partial(count_model_call, store))
-        export_traces(settings.server)
 
     class StoreJob(Job):
         def perform(self) -> None:

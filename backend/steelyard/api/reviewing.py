@@ -13,7 +13,6 @@ from steelyard.reviewers.panel.run import check_panel
 from steelyard.store.connection import Store, open_store
 from steelyard.store.metrics import count_model_call
 from steelyard.store.queues import Lane, count_workers, enqueue
-from steelyard.telemetry.otlp import export_traces
 from steelyard.telemetry.tracing import observe_model_calls
 
 _GIVE_UP = "steelyard_worker.review_jobs.give_up"
@@ -24,7 +23,6 @@ def _context() -> tuple[Store, Settings]:
     settings = load_settings()
     store = open_store(settings)
     observe_model_calls(partial(count_model_call, store))
-    export_traces(settings.server)
     return store, settings
 
 
