@@ -1,6 +1,7 @@
 """Installs conda-forge's Redis server into the folder named on the command line."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -15,3 +16,5 @@ async def _install(prefix: str) -> None:
 
 if __name__ == "__main__":
     asyncio.run(_install(sys.argv[1]))
+    # The installer's native threads can crash an interpreter that shuts down around them.
+    os._exit(0)

@@ -39,7 +39,7 @@ def _install(prefix: Path) -> None:
         check=False,
     )
     if installer.returncode:
-        cause = installer.stderr.strip().rpartition("\n")[2]
+        cause = installer.stderr.strip().rpartition("\n")[2] or f"status {installer.returncode}"
         raise StoreUnavailableError(
             f"No Redis server is on PATH, and installing one from conda-forge failed ({cause}). "
             "Install redis-server or valkey-server, or set STEELYARD_REDIS_URL."
