@@ -151,6 +151,29 @@ def test_a_repeated_fault_of_design_shows_once_but_never_hides_in_a_diff():
     assert [one.line for one in findings_in(code, origin=Origin.DIFF)] == [2, 3]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "p = x.isdigit()\n" + "p = p and p\n" * 60,
+        "class A0: pass\n"
+        + "".join(f"class A{n + 1}(A{n}, A{n}): pass\n" for n in range(60))
+        + "A60().x\n",
+        "".join(f"def f{n}(x):\n" + f"    f{n + 1}(x)\n" * 30 for n in range(12))
+        + "f0(request.args)\n",
+        "re.compile('"
+        + "(" * 12
+        + "){15}" * 12
+        + "')\nre.compile('"
+        + "(" * 3000
+        + ")*" * 3000
+        + "')\n",
+    ],
+    ids=["conditions", "classes", "calls", "patterns"],
+)
+def test_work_that_could_double_at_each_line_does_not(code):
+    assert_as_marked(f"x = request.args['x']\n{code}eval(x)  # <- code-injection\n")
+
+
 EXAMPLES = [example for rule in ANALYSES[0].rules for example in (*rule.bad, *rule.good)]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from steelyard.syntax.flow import calls, code, control, operations, reading, writing
 from steelyard.syntax.flow.frames import Closure, Frame, Observer, Run
-from steelyard.syntax.flow.invoking import meets_requests, summarize
+from steelyard.syntax.flow.invoking import calls_reader, meets_requests, route_of, summarize
 from steelyard.syntax.flow.linking import load_module
 from steelyard.syntax.flow.model import Model
 from steelyard.syntax.flow.project import Project
@@ -33,25 +33,34 @@ _EVALUATORS: dict[type[code.Code], Callable[[Frame, Any], Value]] = {
 }
 
 
-def analyse_alone(model: Model, file: ParsedFile, observer: Observer) -> list[int]:
-    """Analyses what needs no other file, and gives the offsets of the functions that do."""
-    triggered = observer.triggers.occur_in(file.source)
-    if not triggered and not model.web_file_words.occur_in(file.source):
-        return []
-    run = start(Project(model, [file]), observer)
+def analyse_alone(model: Model, file: ParsedFile, observer: Observer) -> list[int] | None:
+    """Analyses what needs no other file.
+
+    If anything is left for `analyse_together`, it gives the offsets of the functions that wait
+    there although they meet no request.
+    """
     waiting = []
-    for closure in load_module(run, file.path).defined:
-        run.reached_out = meets_requests(closure)
-        if not run.reached_out and triggered and observer.triggers.occur_in(closure.source):
-            _analyse(run, closure)
-        if run.reached_out:
-            waiting.append(closure.function.node.start_byte)
-    return waiting
+    if observer.triggers.occur_in(file.source):
+        run = start(Project(model, [file]), observer)
+        for closure in load_module(run, file.path).defined:
+            if observer.triggers.occur_in(closure.source) and not meets_requests(closure):
+                run.reached_out = False
+                _analyse(run, closure)
+                waiting += [closure.function.node.start_byte] if run.reached_out else []
+    return waiting if waiting or model.may_handle_requests(file) else None
 
 
 def analyse_together(run: Run, path: str, offsets: Collection[int]) -> None:
-    for closure in load_module(run, path).defined:
-        if closure.function.node.start_byte in offsets:
+    defined = load_module(run, path).defined
+    meeting = set(filter(meets_requests, defined))
+    readers = {closure.function.name for closure in meeting if route_of(closure) is None}
+    run.readers[path] = [f"{name}(".encode() for name in readers if name]
+    for closure in defined:
+        if (
+            closure in meeting
+            or closure.function.node.start_byte in offsets
+            or calls_reader(closure)
+        ):
             _analyse(run, closure)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from tree_sitter import Node
@@ -56,6 +57,8 @@ class Run:
     observer: Observer
     evaluators: Mapping[type[code.Code], Callable[["Frame", Any], Value]]
     modules: dict[str, "Frame"] = field(default_factory=dict)
+    # By file, how its functions that read the request and are no routes look when called.
+    readers: dict[str, list[bytes]] = field(default_factory=dict)
     budget: int = 0  # calls that the present entry may still follow
     outer_reads: int = 0  # of values that other code may change, so that no test on them is sure
     reached_out: bool = False  # whether another file might have told more
@@ -116,21 +119,22 @@ class Class(Target):
     scope: "Frame"
     bases: list[Value]
 
-    @property
+    @cached_property
+    def lineage(self) -> list["Class"]:
+        """Itself, and then its ancestors in this file."""
+        parents = [one for base in self.bases for one in base.targets if isinstance(one, Class)]
+        return list(dict.fromkeys([self, *(one for parent in parents for one in parent.lineage)]))
+
+    @cached_property
     def root(self) -> str:
-        """The class from outside this file that it extends in the end."""
-        for base in reversed(self.bases):
-            known = [target for target in base.targets if isinstance(target, Class)]
-            if root := known[0].root if known else base.name:
-                return root
-        return ""
+        """The class from outside this file that it extends in the end. Mixins are listed first."""
+        bases = [base for one in self.lineage for base in reversed(one.bases)]
+        outside = (base for base in bases if not any(isinstance(t, Class) for t in base.targets))
+        return next((base.name for base in outside if base.name), "")
 
     def find(self, name: str) -> Value | None:
-        found = self.scope.state.variables.get(name)
-        for target in (target for base in self.bases for target in base.targets):
-            if found is None and isinstance(target, Class):
-                found = target.find(name)
-        return found
+        members = (one.scope.state.variables for one in self.lineage)
+        return next((known[name] for known in members if name in known), None)
 
 
 # Marks a value whose name was imported, and so may lead to another file.

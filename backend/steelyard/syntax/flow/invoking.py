@@ -59,7 +59,15 @@ def route_of(closure: Closure) -> Route | None:
 def meets_requests(closure: Closure) -> bool:
     scope = closure.scope
     return scope.web and (
-        scope.model.web_function_words.occur_in(closure.source) or route_of(closure) is not None
+        scope.model.reads_request(closure.source.decode()) or route_of(closure) is not None
+    )
+
+
+def calls_reader(closure: Closure) -> bool:
+    """Whether it may get request data from another function of its file."""
+    return any(
+        name in closure.source
+        for name in closure.scope.run.readers.get(closure.scope.file.path, ())
     )
 
 
@@ -116,6 +124,7 @@ def _run(frame: Frame, closure: Closure) -> None:
         if not inner.has_run and (
             holds_data
             or meets_requests(inner)
+            or calls_reader(inner)
             or frame.run.observer.triggers.occur_in(inner.source)
         ):
             summarize(inner, frame.parent or frame)

@@ -12,6 +12,7 @@ from steelyard.syntax.flow.lowering import Lowering
 from steelyard.syntax.flow.names import NameTable
 from steelyard.syntax.flow.values import Label
 from steelyard.syntax.flow.words import Words
+from steelyard.syntax.parsing import ParsedFile
 
 
 class Effect(Enum):
@@ -49,9 +50,8 @@ class Model:
     constructor: str  # empty if it is named after its class
     # Finds the names of the functions that a file defines.
     definition: str
-    # Words of the files, and then of the functions, that may handle requests.
-    web_files: str
-    web_words: str
+    web_files: str  # words of the files that may handle requests
+    web_code: str  # a regular expression for code in them that may read one
     routes: tuple[Route, ...]
     # The tables below are patterns of names.
     sources: Mapping[Label, str]
@@ -69,8 +69,8 @@ class Model:
         return Words(self.web_files.split())
 
     @cached_property
-    def web_function_words(self) -> Words:
-        return Words(self.web_words.split())
+    def _routes(self) -> list[tuple[Route, re.Pattern[str]]]:
+        return [(route, re.compile(route.heading)) for route in self.routes]
 
     @cached_property
     def source_table(self) -> NameTable[Label]:
@@ -89,11 +89,23 @@ class Model:
         return NameTable((names, effect) for effect, names in self.effects.items())
 
     def route_of(self, heading: str, base: str, path: str) -> Route | None:
-        for route in self.routes:
-            wanted = ((route.path, path), (route.base, base), (route.heading, heading))
-            if all(re.search(pattern, text) for pattern, text in wanted):
+        for route, pattern in self._routes:
+            if (
+                pattern.search(heading)
+                and re.search(route.base, base)
+                and re.search(route.path, path)
+            ):
                 return route
         return None
+
+    def reads_request(self, text: str) -> bool:
+        return re.search(self.web_code, text) is not None
+
+    def may_handle_requests(self, file: ParsedFile) -> bool:
+        text = file.file.text
+        return self.web_file_words.occur_in(file.source) and (
+            self.reads_request(text) or any(pattern.search(text) for _, pattern in self._routes)
+        )
 
 
 def family_of(language: str) -> str:

@@ -113,7 +113,8 @@ def _logical(frame: Frame, operation: code.Operation) -> Value:
     if any(value.constant is not ... and value.constant is (not outcome) for value in values):
         result = result._replace(constant=not outcome)
     proofs = [proof for value in values for proof in value.proofs if proof.outcome is outcome]
-    return result._replace(proofs=(*proofs, *_proved_by_each(values, outcome=not outcome)))
+    proofs += _proved_by_each(values, outcome=not outcome)
+    return result._replace(proofs=tuple(dict.fromkeys(proofs)))
 
 
 def _proved_by_each(values: list[Value], *, outcome: bool) -> Iterator[Proof]:

@@ -25,6 +25,12 @@ class Project:
             self._mentions[pattern] = any(search(file.file.text) for file in self.files.values())
         return self._mentions[pattern]
 
+    def file_mentions(self, path: str, pattern: str) -> bool:
+        key = f"{path}\0{pattern}"
+        if key not in self._mentions:
+            self._mentions[key] = re.search(pattern, self.files[path].file.text) is not None
+        return self._mentions[key]
+
     def modules_of(self, name: str, importer: str) -> Iterator[tuple[str, list[str]]]:
         """The files that an imported name lies in, each with the rest of the name."""
         parts = name.split(".")

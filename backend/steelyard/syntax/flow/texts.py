@@ -6,22 +6,27 @@ from collections.abc import Mapping, Sequence
 from tree_sitter import Node
 
 from steelyard.syntax.flow.frames import Frame
-from steelyard.syntax.flow.values import BUILT, EVERYTHING, HOLE, Value, literal, taints_of
+from steelyard.syntax.flow.values import (
+    BUILT,
+    EVERYTHING,
+    HOLE,
+    Value,
+    literal,
+    shortened,
+    taints_of,
+)
 
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?[-+#\d.]*[sdrvfiqx]|\{(\w*)[^{}\s]*\}")
-_LONGEST_TEXT = 4000
 _ONLY_WORDS = re.compile(r"\[\^(\\[wds]|[\w -])+\]|\\[WD]")
 _REPLACED_FOR = {"'": "sql-injection", "<": "xss", "&": "xss", "\n": "log-injection"}
 
 
 def concatenated(frame: Frame, parts: Sequence[Value], node: Node) -> Value:
     text = "".join(_shown(part) for part in parts)
-    if len(text) > _LONGEST_TEXT:
-        text = text[: _LONGEST_TEXT // 2] + HOLE + text[-_LONGEST_TEXT // 2 :]
     taints = taints_of(parts)
     if not taints:
-        return Value(text=text) if HOLE in text else literal(text)
-    return Value(taints=taints, text=text).passing(frame.step(node, BUILT))
+        return Value(text=shortened(text)) if HOLE in text else literal(text)
+    return Value(taints=taints, text=shortened(text)).passing(frame.step(node, BUILT))
 
 
 def formatted(

@@ -16,6 +16,7 @@ HOLE = "\0"
 BUILT = "built into a string"
 EVERYTHING = frozenset({"*"})
 _MOST_TAINTS = 12
+_TEXT_END = 2000
 _MOST_STEPS = 16
 _PASSWORD = re.compile(
     r"(?!.*(hash|crypt|digest|has_|is_|show|reset|forgot|check|valid|use_|require))"
@@ -100,7 +101,14 @@ CLEAN = Value()
 
 
 def literal(constant: Constant) -> Value:
-    return Value("", (), constant, constant if isinstance(constant, str) else None)
+    return Value("", (), constant, shortened(constant) if isinstance(constant, str) else None)
+
+
+def shortened(text: str) -> str:
+    """Rules search texts, which must therefore stay short."""
+    if len(text) <= 2 * _TEXT_END:
+        return text
+    return text[:_TEXT_END] + (HOLE if HOLE in text else "") + text[1 - _TEXT_END :]
 
 
 def taints_of(values: Iterable[Value]) -> tuple[Taint, ...]:
@@ -129,6 +137,8 @@ def either(first: Value, second: Value) -> Value:
     texts = [value for value in (first, second) if value.text is not None]
     # Of two texts, the one that can do harm is the one to judge.
     telling = max(texts, key=lambda v: (bool(v.taints), len(v.text or "")), default=CLEAN)
+    # If the one is plainly false, then a true result is the other's.
+    proofs = second.proofs if first.constant is False else first.proofs * (second.constant is False)
     return Value(
         first.name or second.name,
         taints_of((first, second)),
@@ -137,7 +147,7 @@ def either(first: Value, second: Value) -> Value:
         items,
         tuple(dict.fromkeys(first.targets + second.targets)),
         first.declared or second.declared,
-        first.proofs + second.proofs if first.constant is False or second.constant is False else (),
+        tuple(proof for proof in proofs if proof.outcome),
     )
 
 

@@ -21,7 +21,7 @@ from steelyard.syntax.parsing import ParsedFile, parse
 
 
 def gather(parsed: ParsedFile) -> dict[str, Any]:
-    facts: dict[str, Any] = {"found": [], "waiting": [], "outputs": []}
+    facts: dict[str, Any] = {"found": [], "waiting": None, "outputs": []}
     if parsed.language == "html":
         facts["outputs"] = [tuple(output) for output in templates.outputs_of(parsed.file.text)]
         scripts = templates.scripts_of(parsed.file.text)
@@ -44,7 +44,7 @@ def conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFin
         if file.path in facts and kinds[file.path] is PathKind.SOURCE:
             families.setdefault(family_of(file.language or ""), []).append(file)
     for family, files in families.items():
-        if waiting := [file.path for file in files if facts[file.path]["waiting"]]:
+        if waiting := [file.path for file in files if facts[file.path]["waiting"] is not None]:
             watcher = Watcher(family)
             run = start(Project(model_of(family), map(parse, files)), watcher)
             for path in waiting:
@@ -65,7 +65,7 @@ def conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFin
 
 def _findings_in_page(scripts: ParsedFile) -> list[dict[str, Any]]:
     watcher, model = Watcher("javascript"), model_of("javascript")
-    if waiting := analyse_alone(model, scripts, watcher):
+    if (waiting := analyse_alone(model, scripts, watcher)) is not None:
         analyse_together(start(Project(model, [scripts]), watcher), scripts.path, waiting)
     return watcher.found
 

@@ -215,7 +215,7 @@ MASS_ASSIGNMENT = FlowRule(
             Sink("^setattr", 1),
             Sink("__dict__.update {filter_by,query.filter}.update"),
             assigned(_PRIVILEGES, _is_record),
-            assigned("^fields", _exposes_whole_user),
+            assigned("^fields", _exposes_whole_user, words="\"__all__\" '__all__'"),
         ],
         "javascript": [
             Sink("[A-Z]*.{create,update}", when=says(r"\(\s*req\.body\s*[,)]")),

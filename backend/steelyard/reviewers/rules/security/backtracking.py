@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 _parser: Any = import_module("re._parser")
 _ALPHABET = frozenset(map(ord, string.printable + "é\u20ac"))
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
-_MOST_POSITIONS = 300
+_MOST_WORK = 300  # parts, once counted repeats are written out
+_LONGEST_PATTERN = 500
 _MANY = 16  # a repeat bounded above this counts as unbounded
 
 
@@ -30,8 +31,12 @@ class _Automaton:
     def __init__(self) -> None:
         self.characters: list[frozenset[int]] = []
         self.follows: list[Counter[int]] = []
+        self._work = 0
 
     def sequence(self, items: Any) -> _Part:
+        self._work += len(items) + 1
+        if self._work > _MOST_WORK:
+            raise OverflowError
         whole = _Part([], [], optional=True)
         for kind, argument in items:
             part = self._part(kind.name, argument)
@@ -53,7 +58,7 @@ class _Automaton:
             )
         if kind in ("MAX_REPEAT", "MIN_REPEAT"):
             least, most, body = argument
-            if 1 < least <= most <= _MANY and len(self.characters) < _MOST_POSITIONS:
+            if 1 < least <= most <= _MANY:
                 return self.sequence(list(body) * least)
             part = self.sequence(body)
             if most > _MANY:
@@ -86,16 +91,14 @@ class _Automaton:
 
 @lru_cache(maxsize=1024)
 def blows_up(pattern: str) -> bool:
-    if not re.search(r"\)[*+{]", pattern):
+    if len(pattern) > _LONGEST_PATTERN or not re.search(r"\)[*+{]", pattern):
         return False
     automaton = _Automaton()
     try:
         with warnings.catch_warnings(action="ignore"):
             automaton.sequence(_parser.parse(re.sub(r"\(\?<(\w)", r"(?P<\1", pattern)))
     except (re.error, OverflowError):
-        return False  # the syntax of another engine
-    if len(automaton.follows) > _MOST_POSITIONS:
-        return False
+        return False  # the syntax of another engine, or too large to judge
     # Every cycle has a step backwards, so it is enough to start where those land.
     starts = {to for at, follows in enumerate(automaton.follows) for to in follows if to <= at}
     return any(map(automaton.is_ambiguous_at, starts))

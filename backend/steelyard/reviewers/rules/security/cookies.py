@@ -38,8 +38,8 @@ def _lacks_flags(site: Site) -> bool:
     options = site.argument(2)
     if options is not None and options.items is None and site.frame.model.family == "javascript":
         return False
-    flags = {**site.keywords, **((options.items if options else None) or {})}
-    on = {str(key).lower() for key, flag in flags.items() if flag.constant not in (False, None)}
+    flags = [*site.keywords.items(), *((options.items if options else None) or {}).items()]
+    on = {str(key).lower() for key, flag in flags if flag.constant not in (False, None)}
     return (
         _CREDENTIAL.search(name.text or name.name) is not None and not {"secure", "httponly"} <= on
     )

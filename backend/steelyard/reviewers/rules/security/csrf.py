@@ -31,7 +31,7 @@ _RENAME = (
 
 def _lacks_middleware(site: Site) -> bool:
     text = written(site.node)
-    has_session = re.search(r"(?im)^[^#]*session_?middleware", text)
+    has_session = re.search(r"(?im)^[^#\n]*session_?middleware", text)
     is_django = "django.contrib" in text
     return (
         bool(has_session)

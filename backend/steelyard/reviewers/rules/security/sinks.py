@@ -108,7 +108,7 @@ def says(pattern: str) -> Callable[[Site], bool]:
 
 
 def in_file(pattern: str) -> Callable[[Site], bool]:
-    return lambda site: re.search(pattern, site.frame.file.file.text) is not None
+    return lambda site: site.frame.run.project.file_mentions(site.frame.file.path, pattern)
 
 
 def is_optional(site: Site) -> bool:

@@ -1,6 +1,7 @@
 """Values that HTML templates print without escaping."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -26,14 +27,14 @@ UNESCAPED_OUTPUT = Rule(
 )
 
 _COMMENT = re.compile(
-    r"\{#.*?#\}|\{%\s*(comment|raw|verbatim)\s*%\}.*?\{%\s*end\1\s*%\}", re.DOTALL
+    r"\{#.*?(#\}|\n\n|\Z)|\{%\s*(comment|raw|verbatim)\s*%\}.*?(\{%\s*end\2\s*%\}|\Z)", re.DOTALL
 )
-_OUTPUT = re.compile(r"\{\{-?\s*([^{}]{1,300}?)\s*-?\}\}")
+_OUTPUT = re.compile(r"\{\{-?\s*+([^{}]{1,300})\}\}")
 _MARKED_SAFE = re.compile(r"\|\s*(safe|raw)\b|^!")
 _ESCAPING_OFF = re.compile(r"\{%-?\s*autoescape\s+(\w+)\s*-?%\}|\{%-?\s*endautoescape")
 _RAW_OUTPUT = re.compile(
-    r"\{\{\{\s*([^{}]{1,200}?)\s*\}\}\}|<%-\s*(?!include|body\b)([^%]{1,200}?)\s*-?%>"
-    r"|\{%\s*raw\s+([^%]{1,200}?)\s*%\}|(?:th:utext|v-html)=\"\W{0,2}([^\"]{1,200})\""
+    r"\{\{\{\s*+([^{}]{1,200})\}\}\}|<%-\s*+(?!include|body\b)([^%]{1,200})%>"
+    r"|\{%\s*raw\s++([^%]{1,200})%\}|(?:th:utext|v-html)=\"\W{0,2}([^\"]{1,200})\""
     r"|<%=\s*(request\.get(?:Parameter|Header)[^%]{0,200})%>"
 )
 # Escaped already, made by the framework, or a number.
@@ -43,11 +44,11 @@ _HARMLESS = re.compile(
     r"""|^(form|field\w*|\w*widgets?|loop)\b|\(\)\s*\||help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
 )
 _SCRIPT = re.compile(
-    r"(?is)<script\b(?![^>]*\btype=[\"']?(?:text/(?!javascript)|appl))[^>]*>(.*?)</script"
+    r"(?is)<script\b(?![^<>]{0,300}\btype=[\"']?(?:text/(?!javascript)|appl))[^<>]{0,300}>(.*?)(?:</script|\Z)"
 )
 _LOOP = re.compile(r"\{%-?\s*for\s+(\w+)\s+in\s+(\w+)")
 _OPEN_ATTRIBUTE = re.compile(r"""\s[\w-]+=$|\s(href|on\w+)=["']$""")
-_MARKUP_IN_SCRIPT = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|<%.*?%>")
+_MARKUP_IN_SCRIPT = re.compile(r"\{\{[^{}\n]*\}\}|[{<]%[^%\n]*%[}>]")
 # One careless passage is one problem, however many values it prints.
 _LINES_APART = 5
 
@@ -61,12 +62,13 @@ class Output(NamedTuple):
 
 def outputs_of(text: str) -> list[Output]:
     text = _COMMENT.sub(lambda comment: _blank(comment[0]), text)
-    switches = [(at.start(), (at[1] or "").lower()) for at in _ESCAPING_OFF.finditer(text)]
-    scripts = [range(*script.span(1)) for script in _SCRIPT.finditer(text)]
-    looped = dict(_LOOP.findall(text))
+    switches = {0: ""} | {at.start(): (at[1] or "").lower() for at in _ESCAPING_OFF.finditer(text)}
+    switch_starts = list(switches)
+    script_edges = [edge for script in _SCRIPT.finditer(text) for edge in script.span(1)]
+    looped: dict[str, str] = dict(_LOOP.findall(text))
     found = [(at.start(), at[at.lastindex or 0], True) for at in _RAW_OUTPUT.finditer(text)]
     for at in _OUTPUT.finditer(text):
-        state = next((state for start, state in reversed(switches) if start < at.start()), "")
+        state = switches[switch_starts[bisect(switch_starts, at.start()) - 1]]
         unescaped = state in ("off", "false", "none") or bool(_MARKED_SAFE.search(at[1]))
         found.append((at.start(), at[1], unescaped))
     outputs, line, done = [], 1, 0
@@ -75,9 +77,9 @@ def outputs_of(text: str) -> list[Output]:
         if not _HARMLESS.search(expression):
             variable = re.split(r"\W", expression.lstrip("! "), maxsplit=1)[0]
             before = text[max(0, start - 40) : start]
-            is_bare = not before.endswith(("'", '"')) and any(start in one for one in scripts)
+            is_bare = not before.endswith(("'", '"')) and bisect(script_edges, start) % 2 == 1
             in_code = is_bare or _OPEN_ATTRIBUTE.search(before) is not None
-            outputs.append(Output(line, looped.get(variable, variable), unescaped, in_code))
+            outputs.append(Output(line, looped.get(variable) or variable, unescaped, in_code))
     return outputs
 
 
@@ -121,4 +123,4 @@ def _is(path: str, template: str) -> bool:
 
 
 def _blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
+    return "\n" * text.count("\n")

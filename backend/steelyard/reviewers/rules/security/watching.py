@@ -80,8 +80,8 @@ class Watcher:
 
     def _note_rendering(self, site: Site, templates: Sequence[str]) -> None:
         given = [*site.arguments, *site.keywords.values()]
-        variables = {key: item for value in given for key, item in (value.items or {}).items()}
-        for name, value in {**variables, **site.keywords}.items() if templates else ():
+        variables = [pair for value in given for pair in (value.items or {}).items()]
+        for name, value in [*variables, *site.keywords.items()] if templates else ():
             if taint := value.taint("xss", Label.INPUT, Label.STORED):
                 step = site.frame.step(site.node, f"passed to the template as `{name}`")
                 self.rendered[templates[0], str(name)] = _flow([*taint.steps, step])
@@ -108,11 +108,9 @@ def _handover(steps: Sequence[Step]) -> tuple[str, int, int] | None:
 
 
 def _words_of(rule: FlowRule, sink: Sink) -> list[str]:
-    if rule.needs_request:
-        return []
     if sink.words is not None:
         return sink.words.split()
-    return [last_of(pattern) for pattern in expand(sink.names)]
+    return [] if rule.needs_request else [last_of(pattern) for pattern in expand(sink.names)]
 
 
 def _flow(steps: Sequence[Step]) -> list[FlowStep]:

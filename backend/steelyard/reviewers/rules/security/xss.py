@@ -25,7 +25,7 @@ from steelyard.syntax.parsing import SCRIPTS
 
 _TAG = re.compile(r"</?[a-zA-Z][\w-]*(\s[^<>]*)?/?>")
 _OTHER_TYPE = re.compile(r"(?i)application/(json|octet-stream|pdf)|text/(plain|csv)|\bimage/")
-_ESCAPED_BY_DEFAULT = re.compile(r"fastapi|rest_framework|graphene|restful|restx|restplus")
+_ANSWERS_IN_JSON = in_file("fastapi|rest_framework|graphene|restful|restx|restplus")
 RESPONSES = "{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}"
 EXPRESS_RESPONSE = "^{res,resp,response,reply,Response}.{,*.}"
 SERVLET_WRITER = "{*ServletResponse,^response}.{getWriter,getOutputStream}"
@@ -52,7 +52,7 @@ def _returns_page(site: Site) -> bool:
     frame, body = site.frame, site.arguments[0]
     if frame.route is None:
         return _has_markup(body) and body.has(Label.INPUT)
-    if _ESCAPED_BY_DEFAULT.search(frame.file.file.text):
+    if _ANSWERS_IN_JSON(site):
         return "HTMLResponse" in (frame.closure.heading if frame.closure else "") and _is_page(site)
     taint = body.taint("xss", Label.INPUT)
     is_document = taint is not None and body.text is None and taint.origin.endswith("json")

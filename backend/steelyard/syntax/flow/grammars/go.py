@@ -50,7 +50,7 @@ def _if(lower: Lowering, node: Node) -> Code:
 
 
 def _switch(lower: Lowering, node: Node) -> Code:
-    cases = []
+    cases: list[tuple[list[Node], list[Node]]] = []
     for case in (child for child in children(node) if child.type.endswith("_case")):
         parts = children(case)
         if case.type == "default_case":

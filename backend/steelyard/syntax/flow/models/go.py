@@ -4,17 +4,15 @@ from steelyard.syntax.flow.grammars.go import LOWERING
 from steelyard.syntax.flow.model import Effect, Model, Route
 from steelyard.syntax.flow.values import Label
 
-_WEB_WORDS = "http.Request gin.Context echo.Context fiber.Ctx"
-
 MODEL = Model(
     family="go",
     lowering=LOWERING,
     receivers=(),
     constructor="",
     links_by_name=True,
-    definition=r"func (?:\([^)]*\) )?(\w+)\(",
-    web_files=_WEB_WORDS,
-    web_words=_WEB_WORDS,
+    definition=r"func (?:\([^)]{0,200}\) )?(\w+)\(",
+    web_files="http.Request gin.Context echo.Context fiber.Ctx",
+    web_code=r"http\.Request\b|(gin|echo)\.Context|fiber\.Ctx",
     routes=(Route(r"http\.ResponseWriter|gin\.Context|echo\.Context|fiber\.Ctx"),),
     harmless=r"\s(u?int\d*|float\d+|bool|time\.\w+)$",
     sources={

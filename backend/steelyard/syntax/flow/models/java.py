@@ -8,10 +8,6 @@ _BOUND = (
     r"@(Request(Param|Body|Header|Part)|PathVariable|CookieValue|ModelAttribute"
     r"|(Query|Path|Form|Header|Cookie)Param)\b"
 )
-_WEB_WORDS = """
-    HttpServletRequest ServletRequest WebRequest request RequestMapping GetMapping PostMapping
-    PutMapping PatchMapping DeleteMapping QueryParam PathParam FormParam RequestParam
-"""
 
 MODEL = Model(
     family="java",
@@ -20,9 +16,12 @@ MODEL = Model(
     constructor="",
     members_in_scope=True,
     links_by_name=True,
-    definition=r"[\w>\]] (\w+)\([^;{]*\{",
-    web_files=_WEB_WORDS.replace(" request ", " request.getParameter "),
-    web_words=_WEB_WORDS,
+    definition=r"[\w>\]] (\w+)\([^;{]{0,500}\{",
+    web_files="""
+        HttpServletRequest ServletRequest WebRequest request.getParameter RequestMapping GetMapping
+        PostMapping PutMapping PatchMapping DeleteMapping QueryParam PathParam FormParam RequestParam
+    """,
+    web_code=r"(Servlet|Web)Request\b|request\.get",
     routes=(
         Route(r"@(Request|Get|Post|Put|Patch|Delete)Mapping\b", rf"{_BOUND}|^(final )?String\b"),
         Route(_BOUND, _BOUND),

@@ -4,21 +4,17 @@ from steelyard.syntax.flow.grammars.javascript import LOWERING
 from steelyard.syntax.flow.model import Effect, Model, Route
 from steelyard.syntax.flow.values import Label
 
-_WEB_WORDS = """
-    req request Request ctx location document.URL document.referrer document.cookie window.name
-    @Query @Body @Param @Headers
-"""
-
 MODEL = Model(
     family="javascript",
     lowering=LOWERING,
     receivers=("this",),
     constructor="constructor",
-    definition=r"(?m)(?:function\s+|^\s*(?:async\s+|static\s+|public\s+)*)(\w+)\s*\([^;\n]*\{$",
-    web_files=_WEB_WORDS,
-    web_words=_WEB_WORDS,
+    definition=r"(?m)(?:function\s+|^[ \t]{0,16}(?:async |static |public ){0,3})(\w+) ?\([^;\n]{0,300}\{$",
+    web_files="req request Request ctx location document window.name @Query @Body @Param @Headers",
+    web_code=r"\b(req|request|ctx|location)\.\w|=\s*req\b|:\s*\w*Request\b|window\.name"
+    r"|document\.(URL|documentURI|referrer)",
     routes=(
-        Route(r"\(\s*(\w+(: \w+)?,\s*)?_?(req|request)\b[^)]*,\s*(res|response|reply)\b"),
+        Route(r"\(\s*(\w+(: \w+)?,\s*)?_?(req|request)\b[^)]{0,200},\s*(res|response|reply)\b"),
         Route(r"@(Query|Body|Param|Headers)\(", r"@(Query|Body|Param|Headers)\("),
     ),
     harmless=r":\s*(number|boolean)\b|Parse(Int|UUID)Pipe",

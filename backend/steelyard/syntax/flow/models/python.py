@@ -23,10 +23,8 @@ MODEL = Model(
         request.values request.files request.cookies request.query_params .route( @app. @router.
         self.get_argument self.wfile
     """,
-    web_words="""
-        request req get_argument get_arguments get_query_argument get_body_argument get_cookie
-        rfile wfile self.path self.headers QUERY_STRING FieldStorage parse_args websocket .data
-    """,
+    web_code=r"req(uest)?\.(?!user\b|method\b|session\b)\w|self\.(get_\w*argument|get_cookie|[rw]file"
+    r"|path\b|headers)|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate",
     routes=(
         Route(r"@[\w.]*\b(route|api_route|expose|view_config)\b", _GIVEN),
         Route(
@@ -35,7 +33,7 @@ MODEL = Model(
         Route(r"@[\w.]+\.(errorhandler|exception_handler)\("),
         Route(_VERB, _GIVEN, base=r"Handler$|Resource$|View$"),
         Route(r"def (do_[A-Z]+|on_(get|post|put|patch|delete))\(", _GIVEN),
-        Route(r"def (resolve_\w+|mutate)\([^)]*\binfo\b", _GIVEN),
+        Route(r"def (resolve_\w+|mutate)\([^)]{0,200}\binfo\b", _GIVEN),
         Route(
             r"def (?!render_)[a-z]\w*\(\s*request\b",
             _GIVEN + r"[^=]*$",
