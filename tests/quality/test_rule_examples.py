@@ -6,6 +6,7 @@ from steelyard.domain.categories import CATEGORIES
 from steelyard.reviewers.rules.registry import RULES, rule_named
 from steelyard.syntax.languages import extension_of
 from steelyard.syntax.parsing import parses
+from tests.quality.catalogue import PAGE, catalogue
 from tests.quality.trees import applied, found
 
 
@@ -41,3 +42,7 @@ def test_every_rule_is_complete():
     assert len({rule.id for rule in RULES}) == len(RULES)
     assert [rule.id for rule in RULES if not (rule.bad and rule.good and rule.explanation)] == []
     assert {rule.category for rule in RULES} <= CATEGORIES.keys()
+
+
+def test_the_catalogue_is_current():
+    assert PAGE.read_text() == catalogue(), "run: python -m tests.quality.catalogue"

@@ -1,6 +1,7 @@
 """Secrets are masked wherever they stand, and ordinary code is left as it is."""
 
 import string
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -135,7 +136,7 @@ PIECES = [*(form.format("hunter2") for _, form in FORMS), *TOKENS, HEADER, FOOTE
 def test_masking_moves_no_line(text):
     spans = secret_spans(text)
     assert mask_secrets(text).count("\n") == text.count("\n")
-    assert all(end <= start for (_, end), (start, _) in zip(spans, spans[1:], strict=False))
+    assert all(end <= start for (_, end), (start, _) in pairwise(spans))
 
 
 def test_key_files_are_known_by_name():

@@ -77,7 +77,14 @@ _BY_NAME = {
     "makefile": "make",
     "rakefile": "ruby",
 }
-_ALIASES = {"c#": "csharp", "c++": "cpp", "golang": "go", "node": "javascript", "shell": "bash"}
+_ALIASES = {
+    "c#": "csharp",
+    "c++": "cpp",
+    "golang": "go",
+    "node": "javascript",
+    "python3": "python",
+    "shell": "bash",
+}
 _SHEBANG = re.compile(r"#!\s*\S*/(?:env\s+(?:-\S+\s+)*)?([a-z]+)")
 
 # Each line that looks like a language is a vote for it. A tie goes to the earlier one.
@@ -118,7 +125,7 @@ def guess_language(text: str) -> str | None:
     best = max(votes, key=votes.__getitem__)
     if best != "python" and best != "go" and re.search(_TYPESCRIPT, "\n".join(lines)):
         return "typescript"
-    return best if votes[best] else None
+    return best if votes[best] else _guess_from_statements(lines)
 
 
 def canonical_language(name: str) -> str:
@@ -141,10 +148,18 @@ def extension_of(language: str) -> str:
     return "." + _EXTENSIONS.get(language, language).split()[0]
 
 
+def _guess_from_statements(lines: list[str]) -> str | None:
+    """Bare assignments and calls read alike in many languages, but for their semicolons."""
+    statements = [line for line in lines if re.match(r"[\w.\[\]'\"]+( ?[-+]?= ?\S|\()", line)]
+    if not statements:
+        return None
+    return "javascript" if any(line.endswith((";", "{")) for line in statements) else "python"
+
+
 def _known_as(name: str) -> str | None:
     if name in _EXTENSIONS:
         return name
-    return _ALIASES.get(name) or _BY_EXTENSION.get(name.rstrip("3") or name)
+    return _ALIASES.get(name) or _BY_EXTENSION.get(name)
 
 
 def _interpreter_of(text: str) -> str | None:

@@ -18,7 +18,7 @@ class RuffError(SteelyardError):
 
 @cache
 def ruff_program() -> Path:
-    from ruff.__main__ import find_ruff_bin
+    from ruff.__main__ import find_ruff_bin  # type: ignore[import-untyped]
 
     return Path(find_ruff_bin())
 

@@ -30,7 +30,7 @@ _BY_RULE_ID = {
     "loose-equality": r"eqeqeq|no-eq-null",
     "swallowed-error": r"no-empty$|empty-?catch|errcheck",
     "dead-code": r"unreachable|dead-?code",
-    "wrong-condition": r"constant-condition|self-compare|^SA4000$",
+    "wrong-condition": r"constant-condition|self-compare|^(SA4000|bools)$",
     "missing-docstring": r"require-jsdoc|missing-.*doc",
     "naming-convention": r"camelcase|naming|^ST1003$",
     "unidiomatic": r"(^|/)prefer-|^no-var$|^ST?1\d+$",

@@ -1,7 +1,6 @@
 """Runs one configured tool in the reviewed tree."""
 
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -15,10 +14,10 @@ from steelyard.domain.settings import Settings
 from steelyard.domain.settings.rules import ToolSettings
 from steelyard.reviewers.tools.presets import FILES, MALFORMED, OWN_COMMAND, PRESETS, Preset
 from steelyard.reviewers.tools.remarks import ToolOutput
+from steelyard.workspace.environment import without_keys
 
 APPROVAL_KIND = "tool"
 _FILES_PER_RUN = 1000
-_WITHHELD = re.compile(r"(?i)^(STEELYARD|AWS)_|^(?!SEMGREP_).*(KEY|TOKEN|SECRET|PASSW|CREDENTIAL)")
 
 
 class ToolError(SteelyardError):
@@ -58,11 +57,7 @@ def run_tool(
     tool: ToolSettings, root: Path, paths: Sequence[str], settings: Settings
 ) -> ToolOutput:
     preset, words = preset_of(tool), command_of(tool)
-    environment = {
-        name: value
-        for name, value in settings.environment.items()
-        if not _WITHHELD.search(name) and name not in settings.models.key_names
-    }
+    environment = without_keys(settings, keep=preset.own_keys)
     words[0] = _program(words[0], root, environment, approved=needs_approval(tool))
     remarks, failure = [], None
     for command in _with_files(words, paths):

@@ -24,6 +24,7 @@ class Preset(NamedTuple):
     runs_the_tree: bool = True  # it may run the reviewed tree's own code, so it needs approval
     good_codes: tuple[int, ...] = (0, 1)
     reports_on_stderr: bool = False
+    own_keys: tuple[str, ...] = ()  # the only credentials that it is given
 
 
 def _sarif(printed: str) -> ToolOutput:
@@ -96,6 +97,7 @@ PRESETS: dict[ToolPreset, Preset] = {
         ),
         _sarif,
         runs_the_tree=False,
+        own_keys=("SEMGREP_APP_TOKEN",),
     ),
     "eslint": Preset("eslint", ("--format=json", FILES), _eslint, SCRIPTS),
     "go-vet": Preset(

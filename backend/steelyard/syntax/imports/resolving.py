@@ -61,7 +61,10 @@ class Resolver:
 
     def absent(self, base: str) -> Resolution:
         known = self._snapshot.tree_paths is not None and not base.startswith("..")
-        return Resolution(missing=known and not self.holds(base) and not _BUILT.search(base))
+        # A folder that was not entered, such as a submodule, is listed with a closing slash.
+        unentered = any(base[: slash.end()] in self._paths for slash in re.finditer("/", base))
+        excused = unentered or self.holds(base) or _BUILT.search(base)
+        return Resolution(missing=known and not excused)
 
     def _python(self, folder: str, imported: Import) -> Resolution:
         name = imported.module.lstrip(".")

@@ -57,7 +57,7 @@ def assigned_secrets(text: str) -> Iterator[Secret]:
 
 
 def _judge(name: str, before: str, found: re.Match[str]) -> Secret | None:
-    value, words = found["value"], words_of(name)
+    value, words = found["value"], words_of(name.rpartition("env.")[2])
     telling = is_telling(words)
     if is_reference(value) or not (telling or looks_random(value)):
         return None

@@ -46,7 +46,7 @@ def ruff_toml(project: Table, *, cautious: bool = False) -> str:
     ours = [code for code in _OUR_CODES if _is_welcome(code, lint)]
     theirs = [*lint.pop("select", ()), *lint.pop("extend-select", ())]
     # A newer target than the project's would let its upgrade rules suggest what cannot run.
-    general = {"exclude": [], "target-version": "py39" if theirs else "py314"}
+    general: Table = {"exclude": [], "target-version": "py39" if theirs else "py314"}
     if cautious:
         table = {"exclude": [], "target-version": "py314", "lint": {"select": ours}}
     else:

@@ -1,0 +1,56 @@
+"""Writes docs/rule-catalogue.md from the rules: `python -m tests.quality.catalogue`."""
+
+from pathlib import Path
+
+from steelyard.domain.categories import CATEGORIES
+from steelyard.domain.panel import SPECIALISTS
+from steelyard.reviewers.rules.registry import RULES
+from steelyard.reviewers.rules.rule import ANY_LANGUAGE
+from steelyard.syntax.secrets import mask_secrets
+
+PAGE = Path(__file__).parents[2] / "docs/rule-catalogue.md"
+_OPENING = """# Rule catalogue
+
+Generated from the rules by `python -m tests.quality.catalogue`. The tests run every example.
+[Rules](rules.md) says how to tune them and how to write one.
+"""
+
+
+def catalogue():
+    parts = [_OPENING]
+    for specialist in SPECIALISTS:
+        parts.append(f"## {specialist.capitalize()}\n")
+        parts += [_entry(rule) for rule in RULES if rule.specialist == specialist]
+    return "\n".join(parts)
+
+
+def _entry(rule):
+    facts = [
+        rule.severity,
+        rule.cwe or CATEGORIES[rule.category].cwe,
+        "any text" if rule.languages == ANY_LANGUAGE else ", ".join(rule.languages),
+        rule.ruff_codes and f"ruff {', '.join(rule.ruff_codes)}",
+        rule.occasions and "a convention",
+        any(example.fixed for example in rule.bad) and "has a fix",
+    ]
+    bad, good = rule.bad[0], rule.good[0]
+    return "\n".join(
+        [
+            f"### {rule.id}\n",
+            f"**{rule.message}.** {rule.explanation}\n",
+            f"{' · '.join(filter(None, facts))}\n",
+            _shown("Raised", bad, bad.code),
+            *([_shown("Fixed", bad, bad.fixed)] if bad.fixed else []),
+            _shown("Not raised", good, good.code),
+        ]
+    )
+
+
+def _shown(title, example, code):
+    place = f" in `{example.path}`" if example.path else ""
+    beside = f", beside {', '.join(f'`{path}`' for path in example.beside)}" * bool(example.beside)
+    return f"{title}{place}{beside}:\n\n```{example.language}\n{mask_secrets(code).strip()}\n```\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(catalogue())

@@ -1,0 +1,168 @@
+"""The engine: its cache, its cores, and its account of every file and specialist."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from steelyard.domain.errors import UsageError
+from steelyard.domain.panel import SPECIALISTS
+from steelyard.domain.sources import Origin
+from steelyard.reviewers.rules import cores, engine, examining
+from steelyard.reviewers.rules.quality.names import unclear_name
+from steelyard.reviewers.rules.run import run_rules
+from tests.quality.trees import found, settings_in, tree
+
+PASTE = """import os
+
+def f(cursor, name):
+    cursor.execute("SELECT * FROM users WHERE name = '" + name + "'")
+"""
+
+
+def rules_of(raised):
+    return sorted(finding.rule for finding in raised)
+
+
+@pytest.fixture
+def examined(monkeypatch):
+    paths = []
+
+    def spy(tasks, count):
+        paths.extend(task.path for task in tasks)
+        return cores.examine_all(tasks, count)
+
+    monkeypatch.setattr(engine, "examine_all", spy)
+    return paths
+
+
+def test_a_short_paste_gets_a_finding_for_each_fault(tmp_path):
+    snapshot = tree({"paste.py": PASTE}, origin=Origin.PASTE, tree_paths=None)
+    contribution = run_rules(snapshot, settings_in(tmp_path))
+    assert {(one.reviewer, one.category) for one in contribution.raised if not one.doubt} == {
+        ("security", "sql-injection"),
+        ("minimalism", "unused-import"),
+        ("naming", "unclear-name"),
+        ("docstring", "missing-docstring"),
+    }
+    assert [symbol.name for symbol in contribution.symbols["paste.py"]] == ["f"]
+
+
+def test_only_changed_files_are_examined_again(tmp_path, examined):
+    texts = {"a.js": "total == 2;\n", "b.js": "total == 3;\n"}
+    first = found(texts, tmp_path)
+    assert found(texts, tmp_path) == first
+    assert len(found(texts | {"b.js": "total === 3;\n"}, tmp_path)) == 1
+    assert examined == ["a.js", "b.js", "b.js"]
+
+
+def test_the_cache_follows_settings_and_the_rest_of_the_tree(tmp_path):
+    texts = {"a.py": "import os\nfrom .b import total\n\nprint(total)\n"}
+    assert rules_of(found(texts, tmp_path)) == ["F401", "broken-import"]
+    assert rules_of(found(texts | {"b.py": "total = 1\n"}, tmp_path)) == ["F401"]
+    assert rules_of(found(texts | {"ruff.toml": "lint.ignore=['F']"}, tmp_path)) == [
+        "broken-import"
+    ]
+    assert rules_of(found(texts, tmp_path, rules={"disable": ["broken-import"]})) == ["F401"]
+
+
+def test_damaged_entries_are_ignored_and_old_ones_deleted(tmp_path, examined):
+    first = found({"a.js": "total == 2;\n"}, tmp_path)
+    entries = [path for path in (tmp_path / "cache/rules").iterdir() if path.name != "swept"]
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:-3])
+    assert found({"a.js": "total == 2;\n"}, tmp_path) == first
+    assert examined == ["a.js", "a.js"]
+    for entry in (tmp_path / "cache/rules").iterdir():
+        os.utime(entry, (0, 0))
+    found({"b.js": ""}, tmp_path)
+    assert [entry for entry in entries if entry.exists()] == []
+
+
+def test_other_cores_find_what_one_does(tmp_path, monkeypatch):
+    tasks = [
+        examining.Task(f"{number}.py", PASTE, "python", "source", SPECIALISTS)
+        for number in range(5)
+    ]
+    (tmp_path / "steelyard.py").write_text("raise SystemExit('the reviewed tree was imported')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cores, "_BATCH_CHARACTERS", 1)
+    results = {}
+    cores._feed_helper(cores.deque(cores._batched(tasks)), results)
+    alone = cores.examine_all(tasks, 1)
+    assert {path: one["raised"] for path, one in results.items()} == {
+        path: one["raised"] for path, one in alone.items()
+    }
+    monkeypatch.setattr(cores, "_CHARACTERS_PER_CORE", 1)
+    assert cores.examine_all(tasks, 2).keys() == alone.keys()
+
+
+def test_threads_can_share_a_cache(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: found({"a.py": PASTE}, tmp_path), range(4)))
+    assert results[0]
+    assert results == [results[0]] * 4
+
+
+def test_a_faulty_rule_fails_its_specialist_and_is_not_remembered(tmp_path, monkeypatch):
+    faulty = replace(unclear_name, check=lambda parsed: [][0])
+    with monkeypatch.context() as patch:
+        patch.setattr(examining, "rules_for", lambda *_: [faulty])
+        contribution = run_rules(tree({"a.py": PASTE}), settings_in(tmp_path))
+    assert [one.name for one in contribution.reviewers if one.status == "failed"] == ["naming"]
+    assert "F401" in rules_of(contribution.raised)
+    assert "unclear-name" in rules_of(found({"a.py": PASTE}, tmp_path))
+
+
+def test_unwanted_specialists_are_accounted_for(tmp_path):
+    settings = settings_in(tmp_path, review={"angles": ["naming"]})
+    contribution = run_rules(tree({"a.py": PASTE}), settings)
+    assert rules_of(contribution.raised) == ["unclear-name"]
+    assert [one.status for one in contribution.reviewers].count("skipped") == len(SPECIALISTS) - 1
+
+
+def test_a_misspelt_rule_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="Did you mean unclear-name"):
+        found({"a.py": ""}, tmp_path, rules={"disable": ["unclear-names"]})
+
+
+def test_deep_and_minified_files_are_skipped_by_name(tmp_path):
+    texts = {
+        "deep.py": f"total = {'[' * 20_000}{']' * 20_000}\n",
+        "bundle.js": "function a(b){return b==1};" * 500,
+        "data.js": f"const picture = '{'A' * 9000}';\nuse(picture == 1);\n",
+    }
+    contribution = run_rules(tree(texts), settings_in(tmp_path))
+    assert {one.path: one.missed for one in contribution.skipped} == {
+        "deep.py": True,
+        "bundle.js": False,
+    }
+    assert [one.path for one in contribution.raised] == ["data.js"]
+
+
+@pytest.mark.parametrize(
+    ("path", "broken", "rule"),
+    [("a.py", "def load(:\n", "invalid-syntax"), ("a.ts", "function load( {\n", "syntax-error")],
+)
+def test_a_file_with_syntax_errors_is_still_reviewed(path, broken, rule, tmp_path):
+    raised = found({path: f"password = 'hunter2'\n{broken}"}, tmp_path)
+    assert rules_of(raised) == ["hardcoded-secret", rule]
+
+
+def test_code_that_is_not_the_product_is_left_alone(tmp_path):
+    texts = dict.fromkeys(["tests/a.py", "examples/a.py", "vendor/a.py", "a_pb2.py"], PASTE)
+    texts["made.py"] = f"# Code generated by a tool. DO NOT EDIT.\n{PASTE}"
+    texts["static/slider.js"] = "/*! Slider 1.0 */\nvar total = size == 1;\n"
+    assert found(texts, tmp_path) == []
+    assert found({"examples/a.py": PASTE}, tmp_path)
+
+
+@pytest.mark.parametrize(("bare", "documented", "shown", "listed"), [
+    (3, 0, 3, 3), (12, 40, 12, 12), (12, 2, 0, 12), (250, 2, 0, 0)
+])  # fmt: skip
+def test_a_convention_is_preached_only_where_it_is_kept(bare, documented, shown, listed, tmp_path):
+    text = "".join(f"def load_{number}():\n    pass\n" for number in range(bare))
+    text += "".join(f'def save_{number}():\n    """Saves."""\n' for number in range(documented))
+    raised = found({"a.py": text}, tmp_path)
+    assert (sum(not one.doubt for one in raised), len(raised)) == (shown, listed)
