@@ -81,6 +81,12 @@ def test_an_invented_vulnerability_is_folded(store, settings):
     assert on_line(review, 3).folded
 
 
+def test_angles_that_need_a_model_never_pass_for_a_review_without_one(cli):
+    done = cli("review", "--code", CALC, "--angles", "scanner")
+    assert done.returncode == 2
+    assert "scanner has no rules, and no model" in done.stderr
+
+
 def test_a_failed_arbitrator_leaves_the_findings_and_says_so(store, settings):
     script = scripted_panel({"logic": [SUBTRACTS]})
     with ModelServer(lambda call: "" if call.role == "arbitrator" else script(call)) as server:

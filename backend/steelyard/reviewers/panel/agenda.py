@@ -7,9 +7,8 @@ from typing import get_args
 from steelyard.domain.errors import UsageError
 from steelyard.domain.findings import RaisedFinding
 from steelyard.domain.panel import Briefing
-from steelyard.domain.path_kinds import PathKind, kind_of
 from steelyard.domain.settings import Settings
-from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile
+from steelyard.domain.sources import SkippedFile, Snapshot
 from steelyard.providers.messages import estimate_tokens
 from steelyard.providers.targets import Target
 from steelyard.reviewers.panel.batches import Batch, batches_of
@@ -20,16 +19,17 @@ from steelyard.reviewers.panel.lineup import Lineup, Seat, is_wanted
 from steelyard.reviewers.panel.minutes import listed
 from steelyard.reviewers.panel.outlines import outline_of
 from steelyard.reviewers.panel.pieces import Piece, fitted, pieces_of
-from steelyard.reviewers.panel.prompting import MOST_CONTEXT_TOKENS, Prompter
+from steelyard.reviewers.panel.prompting import Prompter
 from steelyard.reviewers.panel.remarks import Vocabulary
 from steelyard.reviewers.panel.specialists import FileKind, Specialist
 
 # The instructions, the answer's schema and the list of categories.
 _FIXED_TOKENS = 1500
 # Of the rest, the code gets most. Guidelines, lessons, signatures and guidance get a share each.
-_CODE_SHARE, _CONTEXT_SHARE = 0.68, 0.08
+_CODE_SHARE = 0.68
+_KINDS_OF_CONTEXT = 4
+_MOST_CONTEXT_TOKENS = 6000
 _LEAST_CODE_TOKENS = 200
-_LARGEST_DATA_FILE = 50_000
 _ALWAYS_ASKED = {"security", "logic", "scanner"}
 _ASK_ONE_IN = 4
 
@@ -53,20 +53,14 @@ class Agenda:
         self.vocabulary = Vocabulary(lineup.specialists, knowledge)
         room = _room(lineup)
         self._limit = min(settings.models.batch_tokens, int(room * _CODE_SHARE))
-        self.claim_tokens = (
-            room - self._limit - 3 * min(int(room * _CONTEXT_SHARE), MOST_CONTEXT_TOKENS)
-        )
-        self.prompter = Prompter(
-            snapshot, self.codebase, knowledge, briefing, int(room * _CONTEXT_SHARE)
-        )
-        self._rejected = (
-            briefing.always_rejected - _ALWAYS_ASKED - {*(settings.review.angles or [])}
-        )
+        context = min((room - self._limit) // _KINDS_OF_CONTEXT, _MOST_CONTEXT_TOKENS)
+        # The critic has its claims where a reader has guidance.
+        self.claim_tokens = room - self._limit - (_KINDS_OF_CONTEXT - 1) * context
+        self.prompter = Prompter(snapshot, self.codebase, knowledge, briefing, context)
+        self._chosen = set(settings.review.angles or [])
+        self._rejected = briefing.always_rejected - _ALWAYS_ASKED - self._chosen
         self._thinning: dict[str, str] = {}
-        self.skipped = [
-            SkippedFile(path=path, reason="key files are never sent to a model")
-            for path in self.codebase.withheld
-        ]
+        self.skipped = list(self.codebase.withheld)
         self.batches = self._code_batches()
         self.assignments = self._assignments()
 
@@ -90,33 +84,12 @@ class Agenda:
     def _code_batches(self) -> list[Batch]:
         by_kind: dict[FileKind, list[Piece]] = {kind: [] for kind in get_args(FileKind)}
         for path, file in self.codebase.files.items():
-            if reason := self._why_not_sent(file):
-                self.skipped.append(SkippedFile(path=path, reason=reason))
-                continue
             pieces = pieces_of(file, self.codebase, self._limit)
             by_kind[self.codebase.kind(path)] += (p for p in pieces if p.tokens <= self._limit)
             if too_long := [piece.line for piece in pieces if piece.tokens > self._limit]:
                 reason = f"line {too_long[0]} is too long for the model's context"
                 self.skipped.append(SkippedFile(path=path, reason=reason, missed=True))
         return [batch for pieces in by_kind.values() for batch in self._batches(pieces)]
-
-    def _why_not_sent(self, file: SourceFile) -> str | None:
-        if file.named:
-            return None
-        if (kind := kind_of(file.path)) in {
-            PathKind.GENERATED,
-            PathKind.VENDORED,
-        } and "migrations/" not in file.path:
-            return f"{kind} code is sent to a model only if it is asked for by name"
-        if (
-            self.codebase.kind(file.path) == "other"
-            and file.changed is None
-            and len(file.text) > _LARGEST_DATA_FILE
-        ):
-            return (
-                "a large file that is not code is sent to a model only if it is asked for by name"
-            )
-        return None
 
     def _batches(self, pieces: list[Piece]) -> list[Batch]:
         return batches_of(pieces, self.codebase, self._limit, self.cache)
@@ -151,7 +124,7 @@ class Agenda:
 
     def _paths_for(self, reviewer: Specialist) -> set[str]:
         codebase = self.codebase
-        chosen = reviewer.name in (self.settings.review.angles or [])
+        chosen = reviewer.name in self._chosen
         paths = {
             path
             for batch in self.batches

@@ -47,6 +47,9 @@ def check_panel(snapshot: Snapshot, settings: Settings) -> None:
     angles = [*SPECIALISTS, "scanner", *own]
     for angle in settings.review.angles or []:
         _require_known(angle, "specialist", angles)
+    chosen = settings.review.angles or []
+    if chosen and not any(name in SPECIALISTS or targets_for(settings, name) for name in chosen):
+        raise UsageError(f"Nothing would be reviewed: {chosen[0]} has no rules, and no model.")
     if not settings.models.named:
         return
     for role in settings.models.roles:

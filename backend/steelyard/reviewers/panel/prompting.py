@@ -14,7 +14,6 @@ from steelyard.reviewers.panel.codebase import Codebase
 from steelyard.reviewers.panel.knowledge import Knowledge
 from steelyard.reviewers.panel.specialists import Specialist
 
-MOST_CONTEXT_TOKENS = 3000
 _NAME = re.compile(r"[\w$]+")
 
 
@@ -34,7 +33,7 @@ class Prompter:
         """`room` is in tokens, for each kind of context."""
         self._snapshot, self._codebase = snapshot, codebase
         self._knowledge, self._briefing = knowledge, briefing
-        self._room = min(room, MOST_CONTEXT_TOKENS)
+        self._room = room
         self.shortened: set[str] = set()  # the kinds of context that did not fit whole
 
     def for_reading(self, reviewer: Specialist, batch: Batch, number: int) -> Prompt:
@@ -94,13 +93,15 @@ class Prompter:
         """Of the definitions that the batch names but does not show."""
         codebase, names = self._codebase, set(_NAME.findall(batch.text))
         paths = {*batch.paths, *(path for own in batch.paths for path in codebase.imports[own])}
-        rows = (
-            f"| {path!r}, {symbol.name}: {symbol.signature}"
-            for path in sorted(paths & codebase.files.keys())
-            for symbol in codebase.symbols(path)
-            if not batch.holds(path, symbol.line)
-            and _is_used(symbol.name, names, path in batch.paths)
-        )
+        rows = []
+        for path in sorted(paths & codebase.files.keys()):
+            used = [
+                f"| {symbol.name}: {symbol.signature}"
+                for symbol in codebase.symbols(path)
+                if not batch.holds(path, symbol.line)
+                and _is_used(symbol.name, names, path in batch.paths)
+            ]
+            rows += [f"In {path!r}:", *used] if used else []
         return self._section("signatures", rows)
 
     def _section(self, name: str, rows: Iterable[str]) -> str:
