@@ -129,6 +129,18 @@ def test_branches_loops_and_objects():
     """)
 
 
+def test_unsafe_markup_is_raised_where_it_is_made():
+    assert_as_marked("""
+        def banner():
+            name = request.args["name"]
+            return f"<b>{name}</b>"  # <- xss
+
+        @app.route("/")
+        def home():
+            return "<html>" + banner()
+    """)
+
+
 def test_recursion_and_import_cycles_end():
     assert_as_marked(
         {

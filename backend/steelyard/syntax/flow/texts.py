@@ -18,7 +18,7 @@ from steelyard.syntax.flow.values import (
 
 _PLACEHOLDER = re.compile(r"%(?:\((\w+)\))?[-+#\d.]*[sdrvfiqx]|\{(\w*)[^{}\s]*\}")
 _ONLY_WORDS = re.compile(r"\[\^(\\[wds]|[\w -])+\]|\\[WD]")
-_REPLACED_FOR = {"'": "sql-injection", "<": "xss", "&": "xss", "\n": "log-injection"}
+_REPLACED_FOR = {"'": "sql-injection", "<": "xss", "&": "xss"}
 
 
 def concatenated(frame: Frame, parts: Sequence[Value], node: Node) -> Value:
@@ -66,7 +66,7 @@ def replaced(frame: Frame, subject: Value, old: Value, new: Value, node: Node) -
         return concatenated(frame, [subject, new], node)
     if old.text is not None and _ONLY_WORDS.match(old.text):
         return subject.cleaned(EVERYTHING)
-    category = _REPLACED_FOR.get((old.text or "").replace("\\n", "\n"))
+    category = _REPLACED_FOR.get(old.text or "")
     return subject.cleaned(frozenset({category})) if category else subject._replace(constant=...)
 
 

@@ -6,20 +6,13 @@ from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.rule import Example, Rule
 from steelyard.reviewers.rules.security import handlers
 from steelyard.reviewers.rules.security.sinks import (
-    ANY_NAME,
     FlowRule,
     Hit,
-    Sink,
-    assigned,
     finished,
-    says,
     written,
 )
-from steelyard.syntax.flow.code import SPREAD
 from steelyard.syntax.flow.frames import Event, Site
-from steelyard.syntax.flow.names import last_of
 from steelyard.syntax.flow.values import Label, Taint, Value
-from steelyard.syntax.parsing import SCRIPTS
 
 _LOOKUP = re.compile(
     r"(query\.(get|get_or_404|filter_by)|objects\.(get|filter)|get_object_or_404|session\.get"
@@ -42,7 +35,6 @@ _GUARDS_ALL = (
     r"before_(app_)?request|dependencies=|LoginRequiredMiddleware|AuthMiddleware|\.middleware\b"
     r"|DEFAULT_PERMISSION_CLASSES|login_required\(|def prepare\("
 )
-_PRIVILEGES = "{is_admin,isAdmin,admin,is_staff,is_superuser,role}"
 
 
 def _chosen_id(site: Site) -> Taint | None:
@@ -149,82 +141,5 @@ UNAUTHENTICATED = FlowRule(
     ),
     {"python": [finished()]},
     _judge_open_door,
-    needs_request=True,
-)
-
-
-def _judge_assignment(site: Site, value: Value) -> Hit | None:
-    if site.subject.name == "fields":
-        return Hit(message="A form for users lets the request set every field")
-    taint = value.taint("mass-assignment", Label.INPUT)
-    if taint is None or (value.items and site.event is Event.CALL):
-        return None
-    if site.event is Event.ASSIGN:
-        asks = re.search(
-            r"(?i)(current_user|request\.user)\.\w*(admin|role|staff|super)|admin\w*_required",
-            site.frame.source,
-        )
-        return None if asks else Hit(taint, "The request chooses its own privileges")
-    # A validated model, or a form's cleaned data, has only the fields that it declares.
-    is_parsed = taint.whole or re.search(r"loads\b|items$", value.name)
-    is_raw = "req" in taint.origin and is_parsed and "cleaned" not in value.name
-    return Hit(taint) if is_raw else None
-
-
-def _is_record(site: Site) -> bool:
-    name = site.receiver.name
-    made = last_of(name)[:1].isupper() or name.endswith((".create", ".create_user"))
-    return (site.node.type == "keyword_argument" and made) or site.receiver.has(Label.STORED)
-
-
-def _exposes_whole_user(site: Site) -> bool:
-    model = site.frame.state.variables.get("model")
-    is_user = model is not None and re.search(r"User$|get_user_model", model.name) is not None
-    return is_user and site.arguments[0].constant == "__all__"
-
-
-def _builds_record(site: Site) -> bool:
-    name = last_of(site.subject.name)
-    is_model = name[:1].isupper() and not re.search(r"Form|Schema|Serializer|Request|In$", name)
-    roots = " ".join(getattr(target, "root", "") for target in site.subject.targets)
-    return (is_model and "BaseModel" not in roots) or name in ("create", "update", "create_user")
-
-
-MASS_ASSIGNMENT = FlowRule(
-    Rule(
-        id="mass-assignment",
-        category="mass-assignment",
-        severity=Severity.HIGH,
-        message="The request chooses which fields of a record are set",
-        explanation="A client can add a field that no form shows, such as `is_admin`. Copy only the "
-        "fields that it may change.",
-        languages=("python", *SCRIPTS),
-        bad=[
-            Example("python", "def register():\n    db.session.add(User(**request.json))\n"),
-            Example("javascript", "app.post('/users', (req, res) => User.create(req.body));\n"),
-        ],
-        good=[
-            Example(
-                "python", "def register():\n    db.session.add(User(name=request.json['name']))\n"
-            )
-        ],
-    ),
-    {
-        "python": [
-            Sink(ANY_NAME, None, SPREAD, when=_builds_record),
-            Sink("^setattr", 1),
-            Sink("__dict__.update {filter_by,query.filter}.update"),
-            assigned(_PRIVILEGES, _is_record),
-            assigned("^fields", _exposes_whole_user, words="\"__all__\" '__all__'"),
-        ],
-        "javascript": [
-            Sink("[A-Z]*.{create,update}", when=says(r"\(\s*req\.body\s*[,)]")),
-            Sink(
-                "{findByIdAndUpdate,findOneAndUpdate,updateOne}", 1, when=says(r"req\.body\s*[,)]")
-            ),
-            Sink("Object.assign", 1, when=lambda site: site.arguments[0].has(Label.STORED)),
-        ],
-    },
-    _judge_assignment,
     needs_request=True,
 )

@@ -1,5 +1,6 @@
 """Settings that take a framework's protections away."""
 
+import posixpath
 import re
 
 from steelyard.domain.findings import Severity
@@ -11,6 +12,7 @@ from steelyard.reviewers.rules.security.sinks import (
     always,
     assigned,
     called,
+    in_file,
     is_set_to,
     rewrite,
     says,
@@ -20,17 +22,23 @@ from steelyard.syntax.flow.frames import Site
 from steelyard.syntax.flow.values import Value
 from steelyard.syntax.parsing import SCRIPTS
 
-_FOR_DEVELOPMENT = re.compile(r"(?i)(^|[/_.])(dev|local|test)")
-_SERVERS = "{run,Application,FastAPI,Starlette,run_simple,app,Flask,Quart,settings}"
+_FOR_DEVELOPMENT = re.compile(r"(?i)(^|[ _.])(dev|local|test)")
+_SETTINGS = r"INSTALLED_APPS|ALLOWED_HOSTS|from_object\(|class \w*Config"
+_SERVERS = "{run,Application,FastAPI,Starlette,run_simple,*app,Flask,Quart,settings}"
 
 
-def _is_deployed_setting(site: Site) -> bool:
+def _is_deployed(site: Site) -> bool:
+    owner = site.frame.owner.name if site.frame.owner else ""
+    return not _FOR_DEVELOPMENT.search(f"{posixpath.basename(site.frame.file.path)} {owner}")
+
+
+def _turns_debug_on(site: Site) -> bool:
     frame = site.frame
-    place = f"{frame.file.path}/{frame.owner.name if frame.owner else ''}"
-    is_setting = site.receiver.name.endswith(("config", "update")) or (
-        frame.closure is None and re.search(r"(?i)setting|config|^app|^snippet|^paste", place)
+    in_settings = frame.closure is None and (
+        re.search("setting|config", frame.file.path) or in_file(_SETTINGS)(site)
     )
-    return bool(is_setting) and is_set_to(True)(site) and not _FOR_DEVELOPMENT.search(place)
+    is_setting = in_settings or site.receiver.name.endswith(("config", "update"))
+    return bool(is_setting) and is_set_to(True)(site) and _is_deployed(site)
 
 
 def _judge_debug(site: Site, _: Value) -> Hit:
@@ -56,7 +64,7 @@ DEBUG_MODE = FlowRule(
                 lambda site: is_set_to(True)(site) and "asyncio" not in site.subject.name,
             ),
             assigned("dict.debug", lambda site: site.frame.web and is_set_to(True)(site)),
-            assigned("DEBUG", _is_deployed_setting),
+            assigned("DEBUG", _turns_debug_on),
             called("bottle.debug", is_set_to(True)),
         ]
     },
@@ -121,7 +129,13 @@ ANY_HOST = FlowRule(
         bad=[Example("python", "ALLOWED_HOSTS = ['*']\n")],
         good=[Example("python", "ALLOWED_HOSTS = ['shop.example.com']\n")],
     ),
-    {"python": [assigned("^ALLOWED_HOSTS", says(r"""["']\*["']"""))]},
+    {
+        "python": [
+            assigned(
+                "^ALLOWED_HOSTS", lambda site: says(r"""["']\*["']""")(site) and _is_deployed(site)
+            )
+        ]
+    },
     always,
 )
 

@@ -18,13 +18,14 @@ from steelyard.reviewers.rules.security.sinks import (
     returned,
     says,
 )
-from steelyard.syntax.flow.frames import Class, Event, Site
+from steelyard.syntax.flow.frames import IMPORTED, Class, Event, Site
+from steelyard.syntax.flow.linking import resolve
 from steelyard.syntax.flow.names import last_of
 from steelyard.syntax.flow.values import Label, Value
 from steelyard.syntax.parsing import SCRIPTS
 
 _SECRET = re.compile(
-    r"(?i)token|secret|passw|session|nonce|salt|otp|csrf|captcha|(^|_)(pin|iv|sid)($|_)"
+    r"(?i)token|secret|passw|session_?(id|key|$)|nonce|salt|otp|csrf|captcha|(^|_)(pin|iv|sid)($|_)"
     r"|(api|auth|access|reset|private|me|^|gen\w*|new)_?key|(reset|verif\w*|auth\w*|invite|mfa)_?code"
 )
 
@@ -84,7 +85,8 @@ FAST_PASSWORD_HASH = FlowRule(
 def _is_record_field(site: Site) -> bool:
     """Whether the field is a stored record's, and not a setting's or a plain call's argument."""
     owner = site.receiver
-    classes = [target for target in owner.targets if isinstance(target, Class)]
+    targets = resolve(site.frame, owner) if IMPORTED in owner.targets else owner.targets
+    classes = [target for target in targets if isinstance(target, Class)]
     if site.node.type == "keyword_argument":
         is_model = last_of(owner.name)[:1].isupper() and not re.search("Form|Auth", owner.name)
         by_itself = any(known.find("__init__") for known in classes)

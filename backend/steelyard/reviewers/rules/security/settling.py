@@ -18,7 +18,15 @@ def settle(found: Sequence[Mapping[str, Any]], *, whole_files: bool) -> list[Rai
         # In a diff, the one place that stood for a file might be among the lines left out.
         is_shared = whole_files and finding.rule in _ONCE_PER_FILE
         places[finding.rule, finding.path, 0 if is_shared else finding.line].append(finding)
-    return [_best(findings) for findings in places.values()]
+    best = [_best(findings) for findings in places.values()]
+    # Markup that is unsafe where it is made stays so wherever it goes next.
+    made = {(one.path, one.line) for one in best if one.rule == "xss"}
+    return [
+        one
+        for one in best
+        if one.rule != "xss"
+        or not made & {(step.path, step.line) for step in one.flow[1:]} - {(one.path, one.line)}
+    ]
 
 
 def _placed(found: Sequence[Mapping[str, Any]]) -> Iterator[RaisedFinding]:

@@ -11,7 +11,7 @@ from steelyard.syntax.flow.values import Label, Value
 _STATEMENT = re.compile(
     r"(?is)\b(select\b.*\bfrom|insert\b.*\binto|update\b.*\bset|delete\s+from|replace\s+into"
     r"|(drop|create|alter|truncate)\s+(table|database|user|index|view|schema)|order\s+by"
-    r"|(where|and|or)\s+[\w.\"`]+\s*(=|<|>|like\b|in\b))|^\W*(select|call|exec|pragma)\s"
+    r"|(where|and|or)\s+[\w.\"`]+\s*(=|<|>|like\b|in\b))|^\W*(select\s|call\s|pragma\s|exec\s.*[@'])"
 )
 _DATABASE = re.compile(
     r"(?i)cur(sor)?\b|conn|\bdb|db\b|sql|database|engine|\bpool|\btx\b|statement|stmt|jdbc|knex|^pg"

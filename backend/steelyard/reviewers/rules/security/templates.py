@@ -49,7 +49,7 @@ _SCRIPT = re.compile(
 _LOOP = re.compile(r"\{%-?\s*for\s+(\w+)\s+in\s+(\w+)")
 _OPEN_ATTRIBUTE = re.compile(r"""\s[\w-]+=$|\s(href|on\w+)=["']$""")
 _MARKUP_IN_SCRIPT = re.compile(r"\{\{[^{}\n]*\}\}|[{<]%[^%\n]*%[}>]")
-# One careless passage is one problem, however many values it prints.
+# One passage that prints several parts of one value is one problem.
 _LINES_APART = 5
 
 
@@ -76,8 +76,9 @@ def outputs_of(text: str) -> list[Output]:
         line, done = line + text.count("\n", done, start), start
         if not _HARMLESS.search(expression):
             variable = re.split(r"\W", expression.lstrip("! "), maxsplit=1)[0]
-            before = text[max(0, start - 40) : start]
-            is_bare = not before.endswith(("'", '"')) and bisect(script_edges, start) % 2 == 1
+            before = text[max(0, start - 200) : start]
+            is_quoted = any(before.rpartition("\n")[2].count(quote) % 2 for quote in "'\"")
+            is_bare = not is_quoted and bisect(script_edges, start) % 2 == 1
             in_code = is_bare or _OPEN_ATTRIBUTE.search(before) is not None
             outputs.append(Output(line, looped.get(variable) or variable, unescaped, in_code))
     return outputs
@@ -103,13 +104,13 @@ def unescaped_in(
     if re.search(r"mail[^/]*$", path):
         return  # no script runs in an email, which is often plain text besides
     passed = {name: flow for (template, name), flow in rendered.items() if _is(path, template)}
-    last_line = -_LINES_APART
+    last_lines: dict[str, int] = {}
     for line, variable, unescaped, in_code in outputs:
         flow = passed.get(variable)
         is_open = unescaped or (flow is not None and (in_code or not escapes_by_default))
-        if not is_open or line - last_line < _LINES_APART:
+        if not is_open or line - last_lines.get(variable, -_LINES_APART) < _LINES_APART:
             continue
-        last_line = line
+        last_lines[variable] = line
         if flow:
             step = FlowStep(path=path, line=line, note="is printed unescaped")
             message = "A template prints user data without escaping it"

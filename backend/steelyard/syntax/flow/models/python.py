@@ -124,6 +124,7 @@ MODEL = Model(
         Effect.FETCH: """
             ^{open,eval} {io,codecs}.open os.{popen,listdir,system} {read_text,read_bytes,urlopen}
             subprocess.{run,check_output,Popen,getoutput} {requests,httpx}.{get,post,request} glob
+            jwt.decode
         """,
         Effect.EXIT: "abort sys.exit ^exit",
     },
