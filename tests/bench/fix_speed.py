@@ -29,7 +29,7 @@ def lines_to_fix(root):
     for file in files:
         lines = file.read_text().splitlines()
         plain = re.compile(
-            r" *(\w+ = [\w.\"]+|from [\w.]+ import \w+|import \w+|return \w+|class .*:|(if|def) .{,60}:)"
+            r" *(\w+ = [\w.\"]+|(from \S+ )?import \w+|return \w+|class .*:|(if|def) .{,60}:)"
         )
         once = [line for line in lines if everything.count(line.strip()) == 1]
         chosen[file.relative_to(root).as_posix()] = [*filter(plain.fullmatch, once)][-1]
@@ -76,7 +76,11 @@ def main():
         )
         review_calls = len(server.calls)
         found = json.loads((scratch / "review").read_text())["findings"]
-        ids = [each["id"] for each in found if each["rule"] == "wrong-result"]
+        ids = [
+            each["id"]
+            for each in found
+            if each["rule"] == "wrong-result" and each["snippet"] == lines[each["path"]]
+        ]
         accept = measure([STEELYARD, "accept", *ids], root, env)
         untested, run = fix("--no-tests")
         coder_calls, output = sum(map(is_coder, server.calls)), len("".join(written).encode())

@@ -42,6 +42,9 @@ class Codebase:
             raise EncodingError(f"the file is in {file.encoding}: {error.reason}") from error
 
     def as_saved(self, path: str, text: str) -> str:
+        """The text as it would be read back. Raises EncodingError."""
+        if text.isascii() and "\r" not in text:
+            return text
         content = self.content(path, text)
         return decode(content) if self.saved else text
 

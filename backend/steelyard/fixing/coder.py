@@ -1,6 +1,7 @@
 """Makes the edit for one finding: the rule's own fix if it has one, else a model's."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from steelyard.domain.findings import Fix
@@ -9,7 +10,7 @@ from steelyard.fixing.blocks import apply_blocks, has_blocks
 from steelyard.fixing.codebase import Codebase
 from steelyard.fixing.guards import check_edit
 from steelyard.fixing.quoting import excerpt, fence
-from steelyard.fixing.tasks import BadEditError, Edit, Setback, Task
+from steelyard.fixing.tasks import BadEditError, Edit, Setback, Task, Texts
 from steelyard.fixing.tracker import Tracker
 from steelyard.providers.errors import ModelError
 from steelyard.providers.masking import PLACEHOLDER, SecretMask
@@ -41,14 +42,22 @@ class Coder:
         hunk = Hunk(fix.line - 1, fix.end_line, tuple(split_lines(fix.replacement)))
         return self.checked(task, text, with_hunks(text, [hunk]), "rule")
 
-    def ask(self, task: Task, text: str) -> Edit | Setback:
+    def ask_all(self, tasks: Sequence[Task], texts: Texts) -> list[Edit | Setback]:
+        model = self.model
+        if model is None:
+            return [
+                Setback(t, Fate.NEEDS_MODEL, "It has no built-in fix.", final=True) for t in tasks
+            ]
+        return self._tracker.in_parallel(
+            lambda task: self._ask(model, task, texts[task.path]), tasks, model.concurrency
+        )
+
+    def _ask(self, model: Model, task: Task, text: str) -> Edit | Setback:
         if is_key_file(task.path):
             return Setback(task, Fate.NO_EDIT, "No model is shown a key file.", final=True)
-        if self.model is None:
-            return Setback(task, Fate.NEEDS_MODEL, "It has no built-in fix.", final=True)
         mask = SecretMask()
         try:
-            reply = self.model.ask(self._prompt(task, text, mask, self.model.prompt_tokens))
+            reply = model.ask(self._prompt(task, text, mask, model.prompt_tokens))
         except ModelError as error:
             self._tracker.miss(f"The coder failed: {error}")
             return Setback(task, Fate.NO_EDIT, f"The coder failed: {error}", final=True)

@@ -126,7 +126,7 @@ class SuiteGate:
         if not self._baseline.runs:
             self._run_baseline()
         if change not in self._results:
-            self._results[change] = self._run(change, "Testing the fixes")
+            self._results[change] = self._run(change, f"Testing the fixes in {_files(change)}")
         run = self._results[change]
         first = self._baseline.runs[0]
         if run.ok and not first.ok and first.code is not None and len(self._baseline.runs) == 1:
@@ -176,3 +176,7 @@ class SuiteGate:
         self._durations.append(time.monotonic() - started)
         self._unread[change] = {path for path, _ in change if not commands.scratch.was_read(path)}
         return run
+
+
+def _files(change: Change) -> str:
+    return change[0][0] if len(change) == 1 else f"{len(change)} files"

@@ -52,7 +52,8 @@ def gates(path: str) -> bool:
 def check_edit(edit: Edit, language: str | None, test_command: str = "") -> None:
     if edit.before == edit.after:
         raise BadEditError("The edit changes nothing.")
-    if breaks_syntax(edit.before, edit.after, language):
+    # The fixes of rules are parsed together, which is much quicker.
+    if edit.coder == "model" and breaks_syntax(edit.before, edit.after, language):
         raise BadEditError("The edit leaves the file with a syntax error.")
     lines = split_lines(edit.before)
     hunks = hunks_of(edit.before, edit.after)

@@ -80,9 +80,7 @@ class Mender:
         # With no model to turn to, a rule may yet have a fix once its neighbours' fixes are in.
         busy = set() if self.coder.model else {task.path for task in proposals}
         asked = [task for task in for_model.values() if task.path not in busy]
-        width = self.coder.model.concurrency if self.coder.model else 1
-        answers = self.tracker.in_parallel(lambda t: self.coder.ask(t, texts[t.path]), asked, width)
-        proposals |= dict(zip(asked, answers, strict=True))
+        proposals |= dict(zip(asked, self.coder.ask_all(asked, texts), strict=True))
         edits = []
         for proposal in (proposals[task] for task in tasks if task in proposals):
             if isinstance(proposal, Edit):
@@ -107,7 +105,9 @@ class Mender:
         if self.formatter is None:
             return edit
         formatted = self.coder.checked(edit.task, edit.before, self.formatter(edit), edit.coder)
-        return formatted if isinstance(formatted, Edit) else edit
+        return (
+            formatted if isinstance(formatted, Edit) and not self._fault_alone(formatted) else edit
+        )
 
     def _stack(self, texts: Texts, edits: Sequence[Edit]) -> list[Edit]:
         """Those of the edits that merge, and that the rules let through."""

@@ -22,6 +22,7 @@ from steelyard.store.events import publish
 from steelyard.store.fix_runs import is_cancelled
 
 _POLL_SECONDS = 0.1
+_MOST_TOLD_AT_ONCE = 50
 _COPIED = {"path", "line", "rule", "reviewer", "severity", "message"}
 
 Job = TypeVar("Job")
@@ -37,6 +38,7 @@ class Tracker(Masker):
         super().__init__()
         self._store, self._run, self._listener = store, run, listener
         self._outcomes: dict[str, FixOutcome] = {}
+        self._untold: dict[str, None] = {}
         self._missing: dict[str, None] = {}
         self._notes: dict[str, None] = {}
         self._started = self._checked = time.monotonic()
@@ -71,7 +73,7 @@ class Tracker(Masker):
         if "reason" in fields:
             fields["reason"] = self.hide(fields["reason"])
         self._outcomes[finding.id] = outcome.model_copy(update=fields)
-        self._tell(FateChanged(outcome=self._outcomes[finding.id]))
+        self._untold[finding.id] = None
 
     def miss(self, sentence: str) -> None:
         self._missing[self.hide(sentence)] = None
@@ -80,10 +82,21 @@ class Tracker(Masker):
         self._notes[self.hide(sentence)] = None
 
     def check(self, *, now: bool = False) -> None:
+        """Passes on what has happened, and raises CancelledError if the user has said stop."""
         if now or time.monotonic() - self._checked >= _POLL_SECONDS:
             self._checked = time.monotonic()
             if is_cancelled(self._store, self._run.id):
                 raise CancelledError
+            self._tell_fates()
+
+    def _tell_fates(self) -> None:
+        """Of a flood of them, watchers are told only to read the run again."""
+        untold, self._untold = self._untold, {}
+        if len(untold) > _MOST_TOLD_AT_ONCE:
+            announce(self._store, self.run)
+        else:
+            for key in untold:
+                self._tell(FateChanged(outcome=self._outcomes[key]))
 
     def in_parallel(
         self, work: Callable[[Job], Done], jobs: Sequence[Job], width: int

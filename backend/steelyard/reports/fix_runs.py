@@ -10,6 +10,7 @@ from steelyard.reports.plain_text import counted, one_line, printable
 FixFormat = Literal["text", "json", "markdown"]
 
 _SHOWN_OUTPUT_LINES = 12
+_SHOWN_UNASKED = 10
 
 
 def render_fix(run: FixRun, format: FixFormat) -> str:  # noqa: A002
@@ -39,7 +40,11 @@ def _totals(run: FixRun) -> Iterator[str]:
 def _lines(run: FixRun) -> Iterator[str]:
     width = max((len(outcome.fate.label) for outcome in run.outcomes), default=0)
     indent = " " * (width + 2)
-    for outcome in sorted(run.outcomes, key=lambda each: each.fate is not Fate.FIXED):
+    # The review lists these, and here they would bury what was done.
+    unasked = [o for o in run.outcomes if o.fate is Fate.NEEDS_MODEL and not o.accepted]
+    unlisted = {outcome.finding_id for outcome in unasked[_SHOWN_UNASKED:]}
+    listed = (outcome for outcome in run.outcomes if outcome.finding_id not in unlisted)
+    for outcome in sorted(listed, key=lambda each: each.fate is not Fate.FIXED):
         place = one_line(f"{outcome.path}:{outcome.line}  {outcome.message}")
         untested = outcome.fate is Fate.FIXED and outcome.tests is Proof.NOT_TESTED
         aside = " (not tested)" * (untested and run.tests.status is not Proof.NOT_TESTED)
@@ -48,6 +53,8 @@ def _lines(run: FixRun) -> Iterator[str]:
             yield indent + one_line(outcome.reason)
         if outcome.fate is Fate.FAILED_TESTS:
             yield from _output(outcome.test_output, indent)
+    if unlisted:
+        yield f"{Fate.NEEDS_MODEL.label:{width}}  and {len(unlisted):,} more"
     if run.outcomes:
         yield ""
     if any(outcome.fate is Fate.UNPROVEN for outcome in run.outcomes):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, count, pairwise
+from operator import ne
 from typing import NamedTuple
 
 from steelyard.workspace.line_changes import kept_lines, split_lines
@@ -19,12 +20,20 @@ class Hunk(NamedTuple):
 
 
 def hunks_between(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
+    # Most edits touch a few lines of a long file, so its two ends are passed over in bulk.
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     anchors = [(-1, -1), *sorted(kept_lines(old, new).items()), (len(new), len(old))]
     return [
-        Hunk(old_last + 1, old_next, tuple(new[new_last + 1 : new_next]))
+        Hunk(head + old_last + 1, head + old_next, tuple(new[new_last + 1 : new_next]))
         for (new_last, old_last), (new_next, old_next) in pairwise(anchors)
         if new_next - new_last > 1 or old_next - old_last > 1
     ]
+
+
+def _shared(old: Sequence[str], new: Sequence[str]) -> int:
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 import subprocess
 import time
@@ -12,15 +11,12 @@ from pathlib import Path
 
 from steelyard.domain.errors import UsageError
 from steelyard.domain.settings import Settings
+from steelyard.workspace.environment import without_keys
 from steelyard.workspace.programs import FOLDER, command_for
 from steelyard.workspace.scratch import Scratch
 from steelyard.workspace.tree_copy import repoint
 
-_WITHHELD = re.compile(
-    r"^(STEELYARD|GIT|AWS|OPENAI|ANTHROPIC|OTEL|MLFLOW)_|^CARGO_(BUILD_)?TARGET_DIR$"
-    r"|KEY|TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|(^|_)(AUTH|PAT)(_|$)",
-    re.IGNORECASE,
-)
+_LEADING_OUT = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "UV_PROJECT_ENVIRONMENT")
 _PYTHON_STARTUP = FOLDER / "python_startup"
 _MOST_OUTPUT_BYTES = 200_000_000
 _POLL_SECONDS = 0.1
@@ -99,11 +95,10 @@ class ScratchCommands:
 
 
 def _environment(scratch: Scratch, settings: Settings) -> dict[str, str]:
-    keys = {spec.api_key_env for spec in (settings.models, *settings.models.catalog.values())}
     kept = {
         name: repoint(value, scratch.original, scratch.root)
-        for name, value in settings.environment.items()
-        if name in settings.fix.test_env or not (_WITHHELD.search(name) or name in keys)
+        for name, value in without_keys(settings, settings.fix.test_env).items()
+        if name not in _LEADING_OUT
     }
     python_path = filter(None, (str(_PYTHON_STARTUP), kept.get("PYTHONPATH")))
     return kept | {
