@@ -9,12 +9,15 @@ import { Panel } from "./Panel";
 
 type Point = Dashboard["history"][string][number];
 
+// Before its first verdict a reviewer has no measured band, so the first one is drawn back to it.
+const start = ([first]: readonly Point[]) => ({ ...first, position: 0, weight: 1 });
+
 function WeightChart({ name, points }: { name: string; points: readonly Point[] }) {
   return (
     <ComposedChart
       responsive
       className="weight-chart"
-      data={[...points]}
+      data={[start(points), ...points]}
       title={`Weight of ${name} over time`}
       margin={{ top: 6, right: 6, bottom: 6, left: 0 }}
     >
@@ -36,15 +39,19 @@ function WeightChart({ name, points }: { name: string; points: readonly Point[] 
         activeDot={DOT}
       />
       <Tip<Point>>
-        {({ weight, low, high, cause, at }) => (
-          <>
-            <span>
-              <strong>{weight.toFixed(2)}</strong> ({low.toFixed(2)} to {high.toFixed(2)})
-            </span>
-            <span>{cause}</span>
-            <span className="faint">{moment(at)}</span>
-          </>
-        )}
+        {({ position, weight, low, high, cause, at }) =>
+          position === 0 ? (
+            "Starts at 1.00"
+          ) : (
+            <>
+              <span>
+                <strong>{weight.toFixed(2)}</strong> ({low.toFixed(2)} to {high.toFixed(2)})
+              </span>
+              <span>{cause}</span>
+              <span className="faint">{moment(at)}</span>
+            </>
+          )
+        }
       </Tip>
     </ComposedChart>
   );

@@ -51,6 +51,7 @@ const theme = EditorView.theme({
 export const appearance = [
   // Lines are counted as git counts them, so a lone carriage return ends none.
   EditorState.lineSeparator.of("\n"),
+  EditorView.lineWrapping,
   lineNumbers(),
   highlightSpecialChars(),
   syntaxHighlighting(colours),

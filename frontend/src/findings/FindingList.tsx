@@ -2,7 +2,9 @@ import { defaultRangeExtractor, type Range, useVirtualizer } from "@tanstack/rea
 import { ChevronDown, ChevronRight } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useEffectEvent, useRef } from "react";
 import { capitalised, counted, whole } from "../ui/format";
+import { isTyping } from "../ui/useKeys";
 import type { Row } from "./arrange";
+import { useStillWhileHeld } from "./pointer";
 import type { Listing } from "./useListing";
 import type { Selection } from "./useSelection";
 
@@ -31,7 +33,7 @@ function Heading({ row }: { row: Extract<Row, { kind: "heading" }> }) {
   );
 }
 
-export function FindingList({ listing: { rows, filters, filter }, scrollTo, card }: Props) {
+export function FindingList({ listing: { rows, filters, filter, held }, scrollTo, card }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
   const list = useVirtualizer({
     count: rows.length,
@@ -42,18 +44,22 @@ export function FindingList({ listing: { rows, filters, filter }, scrollTo, card
     overscan: 3,
     paddingStart: filters.grouping === "rank" ? 10 : 0,
     scrollPaddingStart: GUESSED_HEIGHTS.heading,
+    scrollPaddingEnd: GUESSED_HEIGHTS.fold,
   });
+
+  useStillWhileHeld(scroller, held);
 
   const bringIntoView = useEffectEvent(({ id, by }: Selection) => {
     const index = rows.findIndex(({ key }) => key === id);
     if (index < 0) return;
     list.scrollToIndex(index);
-    if (by === "code") return;
-    requestAnimationFrame(() =>
+    // The card is drawn by the next frame.
+    requestAnimationFrame(() => {
+      if (by === "code" || isTyping()) return;
       scroller.current
         ?.querySelector<HTMLElement>("[aria-current=true]")
-        ?.focus({ preventScroll: true }),
-    );
+        ?.focus({ preventScroll: true });
+    });
   });
   useEffect(() => {
     if (scrollTo) bringIntoView(scrollTo);

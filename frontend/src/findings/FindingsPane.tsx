@@ -1,6 +1,6 @@
 import { ArrowDown, CircleCheck, SearchX } from "lucide-react";
 import { useMemo } from "react";
-import type { Finding, Review } from "../api/records";
+import type { Review } from "../api/records";
 import type { LineNow } from "../editor/Editor";
 import { Empty } from "../ui/Empty";
 import { counted } from "../ui/format";
@@ -19,12 +19,10 @@ import "./findings.css";
 
 interface Props {
   review: Review;
-  byId: ReadonlyMap<string, Finding>;
   listing: Listing;
   selecting: ReturnType<typeof useSelection>;
   /** By path, for the files that have been opened. */
   linesNow: ReadonlyMap<string, LineNow>;
-  onHover: (hovering: boolean) => void;
 }
 
 function NoRows({ review, listing }: Pick<Props, "review" | "listing">) {
@@ -58,9 +56,9 @@ function NoRows({ review, listing }: Pick<Props, "review" | "listing">) {
   );
 }
 
-export function FindingsPane({ review, byId, listing, selecting, linesNow, onHover }: Props) {
+export function FindingsPane({ review, listing, selecting, linesNow }: Props) {
   const { selection, select, setReveal } = selecting;
-  const { rows, filters, waiting } = listing;
+  const { rows, byId, filters, waiting } = listing;
   const triage = useTriage(review, byId);
   const reviewers = useMemo(
     () => [...new Set(review.findings.flatMap((finding) => finding.reviewers))].toSorted(),
@@ -106,11 +104,7 @@ export function FindingsPane({ review, byId, listing, selecting, linesNow, onHov
       {review.findings.length > 0 && (
         <FilterBar filters={filters} reviewers={reviewers} onChange={listing.filter} />
       )}
-      <div
-        className="findings-body"
-        onPointerEnter={() => onHover(true)}
-        onPointerLeave={() => onHover(false)}
-      >
+      <div className="findings-body">
         {waiting > 0 && (
           <button className="button primary arrivals" onClick={listing.showWaiting}>
             <ArrowDown /> Show {counted(waiting, "new finding")}

@@ -9,8 +9,9 @@ export interface DiffLine {
 
 type Span = readonly [from: number, to: number];
 
-// A closing line break keeps a change of the last line apart from the end of the text.
-const asText = (lines: readonly string[]) => Text.of([...lines, ""]);
+// Chunks lose a blank line at either end of a text, so both ends get a line that never changes.
+const EDGE = "\0";
+const asText = (lines: readonly string[]) => Text.of([EDGE, ...lines, EDGE]);
 
 function linesOf(
   text: Text,
@@ -56,7 +57,7 @@ export function diffLines(before: readonly string[], after: readonly string[]): 
     );
     reached = toA;
   }
-  return [...lines, ...linesOf(a, [reached, a.length], "same")];
+  return [...lines, ...linesOf(a, [reached, a.length], "same")].slice(1, -1);
 }
 
 /** Both sides without the indentation that all their lines share, to fit a narrow card. */

@@ -1,33 +1,50 @@
 import { useMemo, useState } from "react";
 import type { Finding } from "../api/records";
 import { arrange, type Filters, isShown, UNFILTERED } from "./arrange";
+import { usePointerOnList } from "./pointer";
 import { linkedFinding } from "./useSelection";
 
+const indexed = (findings: readonly Finding[]) =>
+  new Map(findings.map((finding) => [finding.id, finding]));
+
+/** The copied findings by id, each with today's verdict, and how many others have arrived. */
+function compare(copied: ReadonlyMap<string, Finding>, findings: readonly Finding[]) {
+  const byId = new Map(copied);
+  let waiting = 0;
+  for (const { id, verdict } of findings) {
+    const copy = copied.get(id);
+    if (!copy) waiting += 1;
+    else if (copy.verdict !== verdict) byId.set(id, { ...copy, verdict });
+  }
+  return { byId, waiting };
+}
+
 /**
- * The rows of the list, which never move under the pointer. They are arranged from a copy of the
- * findings that is taken when the filters change or findings arrive, and never for a verdict.
- * While `held`, arrivals wait and are counted.
+ * The list, which never moves under the pointer. It is drawn from a copy of the findings that is
+ * taken when the filters change or a running review grows, and never for a verdict. While the
+ * pointer is on it, arrivals wait and are counted.
  */
-export function useListing(findings: readonly Finding[], running: boolean, held: boolean) {
-  const [filters, setFilters] = useState(() => ({
-    ...UNFILTERED,
-    folded: findings.some((finding) => finding.id === linkedFinding() && !isShown(finding)),
-  }));
+export function useListing(findings: readonly Finding[], running: boolean) {
+  const held = usePointerOnList();
+  const [filters, setFilters] = useState(() => {
+    const linked = linkedFinding();
+    return {
+      ...UNFILTERED,
+      folded: findings.some((finding) => finding.id === linked && !isShown(finding)),
+    };
+  });
   const [copy, setCopy] = useState({ findings, running });
   const takeCopy = () => setCopy({ findings, running });
 
-  const listed = useMemo(() => new Set(copy.findings.map(({ id }) => id)), [copy]);
-  const waiting = useMemo(
-    () => findings.filter(({ id }) => !listed.has(id)).length,
-    [findings, listed],
-  );
-  const stale = waiting > 0 || findings.length !== copy.findings.length || running !== copy.running;
-  if (stale && !(held && listed.size > 0)) takeCopy();
+  const stale = copy.running && (findings !== copy.findings || !running);
+  if (stale && !(held && copy.findings.length > 0)) takeCopy();
 
+  const copied = useMemo(() => indexed(copy.findings), [copy]);
   return {
+    ...useMemo(() => compare(copied, findings), [copied, findings]),
     rows: useMemo(() => arrange(copy.findings, filters), [copy, filters]),
     filters,
-    waiting,
+    held,
     showWaiting: takeCopy,
     filter(change: Partial<Filters>) {
       setFilters({ ...filters, ...change });

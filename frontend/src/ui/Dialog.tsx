@@ -16,7 +16,9 @@ export function Dialog({ title, onClose, children }: Props) {
     dialog.current?.showModal();
     dialog.current?.querySelector<HTMLElement>("textarea, input.field")?.focus();
     return () => {
-      if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
+      // Removing a dialog, unlike closing it, leaves the focus nowhere.
+      if (opener instanceof HTMLElement && document.activeElement === document.body)
+        opener.focus({ preventScroll: true });
     };
   }, []);
   return (

@@ -1,14 +1,16 @@
 import { useEffect, useEffectEvent } from "react";
 
 const OWNS_ITS_KEYS =
-  "input:not([type=checkbox], [type=radio]), textarea, select, dialog, [contenteditable=true]:not([aria-readonly])";
+  "input:not([type=checkbox], [type=radio]), textarea, select, dialog[open], [contenteditable=true]:not([aria-readonly])";
+
+export const isTyping = () => Boolean(document.activeElement?.closest(OWNS_ITS_KEYS));
 
 /** Single-key shortcuts for the whole page, which stand aside while someone types. */
 export function useKeys(actions: Record<string, () => void>) {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     const action = actions[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target instanceof Element && event.target.closest(OWNS_ITS_KEYS)) return;
+    if (isTyping()) return;
     event.preventDefault();
     action();
   });

@@ -1,5 +1,6 @@
 import { PanelLeft } from "lucide-react";
-import { type ComponentProps, type ReactNode, useState } from "react";
+import { type ComponentProps, type ReactNode, useMemo, useState } from "react";
+import { counted } from "../ui/format";
 import { FileTree } from "./FileTree";
 
 interface Props extends ComponentProps<typeof FileTree> {
@@ -9,12 +10,22 @@ interface Props extends ComponentProps<typeof FileTree> {
   children: ReactNode;
 }
 
+// A larger tree starts with only the files that have findings.
+const LISTED_WHOLE = 20;
+
 // Below this the tree lies over the code, so it starts closed and closes after a choice.
 const roomy = () => matchMedia("(width >= 1000px)").matches;
 
 export function CodePane({ remark, footer, children, ...tree }: Props) {
   const [treeShown, setTreeShown] = useState(roomy);
   const several = tree.paths.length > 1;
+  const [showsAll, setShowsAll] = useState(false);
+  const { paths, marks, open } = tree;
+  const flagged = useMemo(
+    () => paths.filter((path) => marks?.get(path)?.count || path === open),
+    [paths, marks, open],
+  );
+  const narrowable = paths.length > LISTED_WHOLE && flagged.some((path) => marks?.get(path)?.count);
   function onOpen(path: string) {
     tree.onOpen(path);
     setTreeShown(roomy());
@@ -41,7 +52,21 @@ export function CodePane({ remark, footer, children, ...tree }: Props) {
         </header>
       )}
       <div className="code-body">
-        {several && treeShown && <FileTree {...tree} onOpen={onOpen} />}
+        {several && treeShown && (
+          <div className="tree-pane">
+            <FileTree {...tree} paths={narrowable && !showsAll ? flagged : paths} onOpen={onOpen} />
+            {narrowable && (
+              <label className="row soft small">
+                <input
+                  type="checkbox"
+                  checked={showsAll}
+                  onChange={({ target }) => setShowsAll(target.checked)}
+                />{" "}
+                Show all {counted(paths.length, "file")}
+              </label>
+            )}
+          </div>
+        )}
         <div className="code-text">{children}</div>
       </div>
       {footer}

@@ -49,7 +49,7 @@ export function FileTree({ paths, marks, open, onOpen }: Props) {
   const follow = useEffectEvent((path: string | undefined) =>
     moveTo(rows.findIndex((row) => row.path === path)),
   );
-  useEffect(() => follow(open), [open]);
+  useEffect(() => follow(open), [open, paths.length]);
 
   function activate(index: number) {
     const path = rows[index]?.path ?? "";

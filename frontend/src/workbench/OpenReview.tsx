@@ -14,19 +14,12 @@ export function OpenReview({ review }: { review: Review }) {
   useTitle(review.title);
   const [draft, onDraft] = useDraft(review.id, () => draftOf(review));
   const submit = useSubmit(review.id);
-  const [hovering, setHovering] = useState(false);
   const [linesNow, setLinesNow] = useState<ReadonlyMap<string, LineNow>>(new Map());
-  const listing = useListing(review.findings, review.status === "running", hovering);
+  const listing = useListing(review.findings, review.status === "running");
   const selecting = useSelection(review.findings);
 
-  const byId = useMemo(
-    () => new Map(review.findings.map((finding) => [finding.id, finding])),
-    [review.findings],
-  );
-  const listed = useMemo(
-    () => listing.rows.flatMap(({ key }) => byId.get(key) ?? []),
-    [listing.rows, byId],
-  );
+  const { rows, byId } = listing;
+  const listed = useMemo(() => rows.flatMap(({ key }) => byId.get(key) ?? []), [rows, byId]);
   if (!selecting.reveal && listed[0]) selecting.setReveal(listed[0]);
 
   return (
@@ -39,14 +32,7 @@ export function OpenReview({ review }: { review: Review }) {
         onDraft={onDraft}
         onMove={(path, lineNow) => setLinesNow((all) => new Map(all).set(path, lineNow))}
       />
-      <FindingsPane
-        review={review}
-        byId={byId}
-        listing={listing}
-        selecting={selecting}
-        linesNow={linesNow}
-        onHover={setHovering}
-      />
+      <FindingsPane review={review} listing={listing} selecting={selecting} linesNow={linesNow} />
     </Bench>
   );
 }
