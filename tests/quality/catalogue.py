@@ -49,7 +49,9 @@ def _entry(rule):
 def _shown(title, example, code):
     place = f" in `{example.path}`" if example.path else ""
     beside = f", beside {', '.join(f'`{path}`' for path in example.beside)}" * bool(example.beside)
-    return f"{title}{place}{beside}:\n\n```{example.language}\n{mask_secrets(code).strip()}\n```\n"
+    lines = mask_secrets(code).strip().split("\n")
+    excerpt = "\n".join(lines if len(lines) < 16 else [*lines[:5], "…"])
+    return f"{title}{place}{beside}:\n\n```{example.language}\n{excerpt}\n```\n"
 
 
 if __name__ == "__main__":

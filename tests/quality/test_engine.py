@@ -87,9 +87,9 @@ def test_other_cores_find_what_one_does(tmp_path, monkeypatch):
     ]
     (tmp_path / "steelyard.py").write_text("raise SystemExit('the reviewed tree was imported')")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cores, "_BATCH_CHARACTERS", 1)
+    monkeypatch.setattr(cores, "_SMALLEST_BATCH", 1)
     results = {}
-    cores._feed_helper(cores.deque(cores._batched(tasks)), results)
+    cores._feed_helper(cores.deque(cores._batched(tasks, 2)), results)
     alone = cores.examine_all(tasks, 1)
     assert {path: one["raised"] for path, one in results.items()} == {
         path: one["raised"] for path, one in alone.items()

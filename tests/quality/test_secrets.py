@@ -27,6 +27,8 @@ FORMS = [
     ("a.py", 'url = "postgres://shop:{}@db/shop"'),
     ("a.py", 'url = "redis://:{}@db"'),
     ("a.py", 'dsn = "host=db user=shop password={} dbname=shop"'),
+    ("a.py", "users = [('ann', '{}')]\nfor name, password in users:\n    pass"),
+    ("a.sql", "INSERT INTO users (id, name, password) VALUES (1, 'ann', '{}');"),
     ("a.js", "const apiKey = process.env.API_KEY || '{}';"),
     ("a.js", "const options = {{ accessToken: `{}` }};"),
     ("a.js", "jwt.sign({{ id: 1, role: 2 }}, '{}');"),

@@ -4,6 +4,7 @@ The helpers are fresh processes: forking is unsafe beside threads, and multiproc
 ways would run the caller's main module again.
 """
 
+import gc
 import marshal
 import os
 import subprocess
@@ -19,14 +20,14 @@ from steelyard.syntax.parsing import PARSED_LANGUAGES
 
 # Starting a helper costs about as much as examining this much code.
 _CHARACTERS_PER_CORE = 300_000
-_BATCH_CHARACTERS = 60_000
+_SMALLEST_BATCH = 60_000
 _MOST_CORES = 8
 
 
 def examine_all(tasks: Sequence[Task], cores: int | None = None) -> dict[str, FileResult]:
     size = sum(len(task.text) for task in tasks if task.language in PARSED_LANGUAGES)
-    cores = min(cores or _usable_cores(), size // _CHARACTERS_PER_CORE)
-    batches = deque(_batched(tasks))
+    cores = min(cores or _usable_cores(), size // _CHARACTERS_PER_CORE) or 1
+    batches = deque(_batched(tasks, cores))
     results: dict[str, FileResult] = {}
     helpers = [
         threading.Thread(target=_feed_helper, args=(batches, results), daemon=True)
@@ -46,16 +47,16 @@ def _usable_cores() -> int:
     return min(allowed or 1, _MOST_CORES)
 
 
-def _batched(tasks: Sequence[Task]) -> Iterator[list[Task]]:
-    """Largest first, so that all cores finish together."""
+def _batched(tasks: Sequence[Task], cores: int) -> Iterator[list[Task]]:
+    """Large at first, since a helper idles between batches; then small, so all end together."""
     batch: list[Task] = []
-    size = 0
+    size, left = 0, sum(len(task.text) for task in tasks)
     for task in sorted(tasks, key=lambda task: -len(task.text)):
         batch.append(task)
         size += len(task.text)
-        if size >= _BATCH_CHARACTERS:
+        if size >= max(_SMALLEST_BATCH, left / (3 * cores)):
             yield batch
-            batch, size = [], 0
+            batch, size, left = [], 0, left - size
     if batch:
         yield batch
 
@@ -96,6 +97,9 @@ def _receive(stream: IO[bytes]) -> Any:
 
 
 def _serve() -> None:
+    # A tree is many objects that die together, and looking among them for cycles finds none.
+    gc.freeze()
+    gc.set_threshold(100_000)
     _send(sys.stdout.buffer, "ready")
     with suppress(EOFError):
         while True:

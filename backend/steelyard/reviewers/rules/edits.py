@@ -33,8 +33,11 @@ def fix_from(text: str, edits: Sequence[Edit]) -> Fix:
     return Fix(line=line, end_line=end_line, replacement=replacement)
 
 
-def replacing(parsed: ParsedFile, node: Node, text: str) -> Fix:
-    return fix_from(parsed.file.text, [Edit(*span_of(parsed, node), text)])
+def replacing(parsed: ParsedFile, node: Node, text: str, *, through: Node | None = None) -> Fix:
+    start, end = span_of(parsed, node)
+    return fix_from(
+        parsed.file.text, [Edit(start, span_of(parsed, through)[1] if through else end, text)]
+    )
 
 
 def deleting(parsed: ParsedFile, node: Node) -> Fix | None:

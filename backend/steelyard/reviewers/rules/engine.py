@@ -3,6 +3,7 @@
 import marshal
 from collections import Counter
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from steelyard.domain.findings import RaisedFinding
@@ -44,12 +45,14 @@ def apply_rules(
     # Ruff comes second, so that it never meets a file that is nested too deeply.
     python = [f for f in snapshot.files if f.language == "python" and f.path not in skipped]
     notes: dict[str, str] = {}
+    with ThreadPoolExecutor(1) as pool:
+        linting = pool.submit(lint, python, snapshot)
+        raised += _conclude(snapshot, results, specialists, failures)
     try:
-        linted, notes = lint(python, snapshot)
+        linted, notes = linting.result()
         raised += spare_reexports(linted, _facts(results, IMPORTS.name), snapshot)
     except RuffError as error:
         failures |= dict.fromkeys(specialists, str(error))
-    raised += _conclude(snapshot, results, specialists, failures)
     raised = [
         _without_secret_fix(finding)
         for finding in raised

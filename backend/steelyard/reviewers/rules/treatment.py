@@ -12,7 +12,7 @@ _GENERATED_MARK = re.compile(
 _WEB_ASSETS = r"(^|/)(static|public|assets|www|wwwroot|webapp)/"
 _COPIED_LIBRARY = re.compile(rf"{_WEB_ASSETS}(.*/)?(libs?|plugins|bower_components)/")
 _LIBRARY_BANNER = re.compile(r"\A\s*/\*!|@license|@preserve")
-_LONG_LINE = 500
+_LONG_LINE = 300
 _SMALLEST_MINIFIED = 3000
 
 MINIFIED = "minified"

@@ -3,6 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
+from steelyard.syntax.secrets.accounts import seeded_secrets
 from steelyard.syntax.secrets.arguments import passed_secrets
 from steelyard.syntax.secrets.assignments import assigned_secrets
 from steelyard.syntax.secrets.formats import formatted_secrets
@@ -18,6 +19,7 @@ __all__ = [
     "secret_spans",
 ]
 
+_FINDERS = (formatted_secrets, assigned_secrets, passed_secrets, seeded_secrets)
 _KEY_FILE = re.compile(
     r".*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|tfstate|env)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?"
     r"|\.env\..*|\.(netrc|pgpass|pypirc|htpasswd|git-credentials)|credentials(\.json)?"
@@ -30,9 +32,7 @@ _LINE_CONTENT = re.compile(r"[\w/](?:.*[\w=/])?")
 def find_secrets(text: str) -> list[Secret]:
     """In order, and never overlapping. A known format wins over a guess from a name."""
     found: list[Secret] = []
-    for secret in sorted(
-        [*formatted_secrets(text), *assigned_secrets(text), *passed_secrets(text)]
-    ):
+    for secret in sorted(secret for finder in _FINDERS for secret in finder(text)):
         if found and secret.start < found[-1].end:
             earlier = found.pop()
             best = max(earlier, secret, key=lambda one: one.evidence)

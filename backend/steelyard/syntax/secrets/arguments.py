@@ -26,9 +26,12 @@ _CALLS = (
 
 
 def passed_secrets(text: str) -> Iterator[Secret]:
-    for label, calls, before in _CALLS:
+    for label, calls, earlier in _CALLS:
         for call in filter(text.__contains__, calls.split()):
-            for found in re.finditer(rf"{re.escape(call)}\s{{0,80}}{before}{_LITERAL}", text):
-                if not is_reference(value := found["value"]):
+            for found in re.finditer(rf"{re.escape(call)}\s{{0,80}}{earlier}{_LITERAL}", text):
+                before = text[max(0, found.start() - 200) : found.start()].rpartition("\n")[2]
+                # A message may quote a call, to say how it should be made.
+                quoted = before.endswith(("'", '"', "`")) and found["value"] == "secret"
+                if not quoted and not is_reference(value := found["value"]):
                     evidence = Evidence.FAINT if is_placeholder(value) else Evidence.NAMED
                     yield Secret(*found.span("value"), label, evidence)

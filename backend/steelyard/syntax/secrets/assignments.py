@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from steelyard.syntax.secrets.names import NAME_END, is_plausible, is_telling, words_of
+from steelyard.syntax.secrets.names import is_plausible, is_telling, name_ends, words_of
 from steelyard.syntax.secrets.secret import Evidence, Secret, is_reference, looks_random
 
 _NAME_START = re.compile(r"[\w.-]{0,60}")
@@ -35,11 +35,8 @@ _JOINT = re.compile(r"""["']?\s*([+,)]\s|\+[\w.]+(\(.*\))?\s*\+)|["']\s*\+""")
 
 
 def assigned_secrets(text: str) -> Iterator[Secret]:
-    # Lower-casing some letters would change their length, and so every offset.
-    lowered = text.encode("ascii", "replace").decode().lower()
     bare_words: list[Secret] = []
-    for ending in NAME_END.finditer(lowered):
-        end = ending.end()
+    for end in name_ends(text):
         quoted, inline = _QUOTED.match(text, end), _INLINE.match(text, end)
         setting = None if quoted else _UNQUOTED.match(text, end)
         if not (quoted or inline or setting):

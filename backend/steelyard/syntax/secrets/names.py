@@ -6,10 +6,17 @@ from steelyard.syntax.secrets.secret import is_placeholder, looks_random
 
 # Says which secret it is, where another last word would say that it is none: password_length.
 _QUALIFIER = r"(?:prod(?:uction)?|dev|test|staging|live|admin|default|value|base|hmac|jwt|old|new)"
-NAME_END = re.compile(
-    r"(?:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|credentials?|auth)"
-    rf"(?:_?{_QUALIFIER})?_?\d?\b"
+_LAST_WORDS = (
+    "pass(?:word|wd|phrase|code)?",
+    "pwd?",
+    "secret",
+    "token",
+    "key",
+    "credentials?",
+    "auth",
 )
+# One pattern for each word: a search that starts with a literal is many times faster.
+_NAME_ENDS = [re.compile(rf"{word}(?:_?{_QUALIFIER})?_?\d?\b") for word in _LAST_WORDS]
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _TELLING = re.compile(
     r"(password|passwd|passphrase|passcode|(^|_)(pass|pwd|pw)|secret|secret_.*key"
@@ -26,6 +33,13 @@ _SECRET_WORD = re.compile(r"(?i)pass|pwd|secret|token|key|credential")
 _NOT_A_VALUE = re.compile(
     r"(\.{0,2}/|~/|https?://|--?[a-z]|\^|\(\?|[~>=v]*\d+\.\d+\.).*|.*\.(pem|key|json|txt|html)"
 )
+
+
+def name_ends(text: str) -> list[int]:
+    """Where the names end that could be a secret's."""
+    # Lower-casing some letters would change their length, and so every offset.
+    lowered = text.encode("ascii", "replace").decode().lower()
+    return sorted({found.end() for pattern in _NAME_ENDS for found in pattern.finditer(lowered)})
 
 
 def words_of(name: str) -> str:

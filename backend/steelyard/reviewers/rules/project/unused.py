@@ -9,7 +9,6 @@ from tree_sitter import Node
 from steelyard.domain.findings import RaisedFinding, Severity
 from steelyard.domain.sources import Origin, Snapshot
 from steelyard.reviewers.rules.examples import go, py
-from steelyard.reviewers.rules.parts import mentions
 from steelyard.reviewers.rules.rule import Match, ProjectAnalysis, Rule
 from steelyard.syntax.parsing import ParsedFile, field_text, line_of, text_of
 
@@ -37,7 +36,7 @@ def _gather(parsed: ParsedFile) -> list[tuple[str, int]]:
     return [
         (name, line_of(node))
         for name, node in named
-        if _is_private_function(name, node) and mentions(name, parsed.file.text) == 1
+        if _is_private_function(name, node) and parsed.file.text.count(name) == 1
     ]
 
 

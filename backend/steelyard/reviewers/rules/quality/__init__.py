@@ -9,13 +9,14 @@ from steelyard.reviewers.rules.quality import (
     names,
     repetition,
     resources,
+    roundabout,
     secrets,
     unused_imports,
 )
 from steelyard.reviewers.rules.rule import Rule
 
 _BUGS = (secrets, errors, resources, conditions, concurrency)
-_NITS = (repetition, dead_code, unused_imports, names, form)
+_NITS = (repetition, dead_code, unused_imports, roundabout, names, form)
 
 QUALITY_RULES = tuple(
     value

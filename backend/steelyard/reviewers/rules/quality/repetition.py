@@ -24,9 +24,8 @@ _EXPENSIVE = re.compile(
     r"|(fs\.)?readFileSync|(os|ioutil)\.ReadFile|Files\.read(AllBytes|AllLines|String)"
     r"|regexp\.(Must)?Compile|Pattern\.compile"
 )
-_ANY_EXPENSIVE = re.compile(
-    rb"\.get\(|urlopen|pd\.read_|fetch\(|\.Get\(|eadFile|Files\.read|Compile\(|\.compile\("
-)
+# A file with none of these is not worth a look at each call.
+_MARKS = b"requests. httpx. axios. urlopen pd.read_ fetch( http.Get eadFile Files. regexp. Pattern."
 _LOOPS = ("for_statement", "for_in_statement", "enhanced_for_statement")
 _BLOCKS = ("block", "statement_block", "statement_list", "module", "program")
 # A retry or a poll asks again on purpose, and a write in between changes the answer.
@@ -56,7 +55,9 @@ _EXPECTS_CHANGE = re.compile(
 )
 def repeated_call(parsed: ParsedFile) -> Iterator[Match]:
     earlier: dict[tuple[Node | None, bytes | None], Node] = {}
-    for call in parsed.nodes(*CALLS) if _ANY_EXPENSIVE.search(parsed.source) else ():
+    for call in (
+        parsed.nodes(*CALLS) if any(mark in parsed.source for mark in _MARKS.split()) else ()
+    ):
         if not _EXPENSIVE.fullmatch(callee := callee_of(call)):
             continue
         block = next((outer for outer in ancestors(call) if outer.type in _BLOCKS), None)

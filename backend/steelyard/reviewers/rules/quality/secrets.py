@@ -20,7 +20,7 @@ _ALLOWED = re.compile(r"pragma: allowlist secret|gitleaks:allow")
 _TEST_MATERIAL = re.compile(r"(?i)(?<!la)test\w*/|(^|/)test|localhost|dummy|fake")
 _REMEDY = (
     "Everyone who can read the code or its history has it. Revoke it, and read the new one from "
-    "the environment or a secret store."
+    "the environment or a vault."
 )
 # Joined at run time, so that scanners do not take this file for a leak.
 _SAMPLE_TOKEN = "ghp" + "_" + "Zx81Qw7e" * 4 + "k2Pd"
@@ -87,15 +87,20 @@ def hardcoded_secret(parsed: ParsedFile) -> Iterator[Match]:
         return
     in_settings = parsed.file.language in _SETTINGS_LANGUAGES
     table: list[Match] = []
+    seen: set[tuple[str, str]] = set()
     for secret in parsed.secrets:
         believed = secret.evidence is Evidence.NAMED or (
             secret.evidence is Evidence.UNQUOTED and in_settings
         )
         if not believed or _is_illustration(parsed, secret):
             continue
-        if _ALLOWED.search(_line_at(parsed, secret)):
+        # A key that both signs and verifies is one secret, revoked once.
+        value = parsed.file.text[secret.start : secret.end]
+        if _ALLOWED.search(_line_at(parsed, secret)) or (secret.label, value) in seen:
             continue
-        match = _match(parsed, secret, f"Hard-coded secret: the {secret.label}")
+        if secret.label.endswith(" key"):
+            seen.add((secret.label, value))
+        match = _match(parsed, secret, f"Hard-coded credential: the {secret.label}")
         if table and _continues(table[-1], match):
             # A table of accounts is one problem.
             table[-1] = replace(table[-1], end_line=match.end_line)

@@ -74,6 +74,23 @@ RULES = (
         good=[py("def check(size):\n    if size < 0:\n        raise ValueError('negative')\n")],
     ),
     python_rule(
+        id="lost-cause",
+        ruff_codes=("B904",),
+        category="error-handling",
+        severity=Severity.LOW,
+        message="An exception is raised in a handler without its cause",
+        explanation="The traceback then reads as if the handler itself had failed. Say "
+        "`raise … from error`, or `from None` to hide the first one.",
+        bad=[
+            py(
+                "try:\n    int(input())\nexcept ValueError as error:\n    raise KeyError('size')\n",
+                "try:\n    int(input())\nexcept ValueError as error:\n"
+                "    raise KeyError('size') from error\n",
+            )
+        ],
+        good=[py("try:\n    int(input())\nexcept ValueError:\n    raise KeyError from None\n")],
+    ),
+    python_rule(
         id="unclosed-file",
         ruff_codes=("SIM115",),
         category="resource-leak",

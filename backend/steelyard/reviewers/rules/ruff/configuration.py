@@ -21,12 +21,18 @@ _LINT_KEYS = re.compile(
     r"|pydocstyle|pyflakes|pylint|pyupgrade"
 )
 _OUR_CODES = {
-    code: rule.specialist
+    code: rule.category
     for rule in (*bugs.RULES, *nits.RULES)
     for code in rule.ruff_codes
     if code[0].isupper()
 }
-_MATTERS_OF_TASTE = ("naming", "style", "docstring")
+_MATTERS_OF_TASTE = (
+    *("needless-complexity", "misplaced-logic", "contract-mismatch", "unidiomatic"),
+    *("unclear-name", "naming-convention", "shadowed-name", "missing-docstring", "wrong-docstring"),
+)
+# A newer target than the project's would let a fix use syntax that cannot run there.
+_DEFAULTS: Table = {"exclude": [], "target-version": "py39"}
+_TUNING: Table = {"mccabe": {"max-complexity": 20}}
 _LONGEST_CHAIN = 10
 
 
@@ -45,12 +51,11 @@ def ruff_toml(project: Table, *, cautious: bool = False) -> str:
     lint = dict(project.get("lint", {}))
     ours = [code for code in _OUR_CODES if _is_welcome(code, lint)]
     theirs = [*lint.pop("select", ()), *lint.pop("extend-select", ())]
-    # A newer target than the project's would let its upgrade rules suggest what cannot run.
-    general: Table = {"exclude": [], "target-version": "py39" if theirs else "py314"}
+    tuning = {} if any(_covers(one, "C901") for one in theirs) else _TUNING
     if cautious:
-        table = {"exclude": [], "target-version": "py314", "lint": {"select": ours}}
+        table = _DEFAULTS | {"lint": _TUNING | {"select": ours}}
     else:
-        table = general | project | {"lint": lint | {"select": [*ours, *theirs]}}
+        table = _DEFAULTS | project | {"lint": tuning | lint | {"select": [*ours, *theirs]}}
     return "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
 
 
@@ -59,7 +64,8 @@ def _read(path: str, support: Mapping[str, str], depth: int = 0) -> Table:
     table = document
     if path.endswith("pyproject.toml"):
         table = dict(dict(document.get("tool", {})).get("ruff", {}))
-    if not table:
+    # At the root, a project with no ruff settings may still say which Python it needs.
+    if not table and path != "pyproject.toml":
         return {}
     given = table | dict(table.get("lint", {}))
     lint = {key: value for key, value in given.items() if _LINT_KEYS.fullmatch(key)}

@@ -16,6 +16,8 @@ def certain_fix(diagnostic: Diagnostic, others: Sequence[Diagnostic]) -> Fix | N
     edits: Sequence[Edit] = ()
     if diagnostic.code == "B006":
         edits = diagnostic.edits if _keeps_default(diagnostic) else ()
+    elif diagnostic.code == "B904":
+        edits = _naming_the_cause(diagnostic)
     elif diagnostic.safe:
         edits = _import_edits(diagnostic, others) if diagnostic.code == "F401" else diagnostic.edits
     if not edits:
@@ -29,6 +31,20 @@ def _keeps_default(diagnostic: Diagnostic) -> bool:
     unannotated = re.search(r"(^|[(,])\s*\w+\s*=\s*$", diagnostic.before)
     rebuilt = any(f"= {diagnostic.quoted}\n" in edit.text for edit in diagnostic.edits)
     return bool(unannotated) and rebuilt
+
+
+def _naming_the_cause(diagnostic: Diagnostic) -> Sequence[Edit]:
+    """Ruff has no fix. It is certain when the raise stands right in a handler that has a name."""
+    indent = len(diagnostic.before)
+    lines_above = diagnostic.file.text[: diagnostic.start - indent].split("\n")[::-1]
+    outer = next((line for line in lines_above if line[:indent].strip()), "")
+    handler = re.fullmatch(r"\s*except [^#]* as (\w+):\s*(#.*)?", outer)
+    if handler is None or diagnostic.before.strip():
+        return ()
+    body = "\n".join(lines_above[: lines_above.index(outer)])
+    if re.search(rf"\b{handler[1]} *=[^=]|\b(del|as|for) {handler[1]}\b", body):
+        return ()
+    return [Edit(diagnostic.end, diagnostic.end, f" from {handler[1]}")]
 
 
 def _import_edits(diagnostic: Diagnostic, others: Sequence[Diagnostic]) -> Sequence[Edit]:

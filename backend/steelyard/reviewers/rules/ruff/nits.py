@@ -45,13 +45,54 @@ RULES = (
     ),
     python_rule(
         id="roundabout",
-        ruff_codes=("SIM101", "SIM208", "SIM210", "SIM211", "C411", "C413", "C414"),
+        ruff_codes=(
+            *("SIM101", "SIM102", "SIM103", "SIM110", "SIM114", "SIM208", "SIM210", "SIM211"),
+            *("C400", "C401", "C402", "C403", "C404", "C411", "C413", "C414", "C419"),
+            *("B009", "B010", "PERF401", "PIE810", "RET504"),
+        ),
         category="needless-complexity",
         severity=Severity.LOW,
         message="A long way to say something short",
         explanation="The shorter form does the same and is quicker to read.",
         bad=[py("empty = True if input() == '' else False\n")],
         good=[py("empty = input() == ''\n")],
+    ),
+    python_rule(
+        id="needless-else",
+        ruff_codes=("RET505", "RET506"),
+        category="needless-complexity",
+        severity=Severity.INFO,
+        message="An else follows a branch that has already left",
+        explanation="Without it the usual case loses a level of indentation and reads straight on.",
+        bad=[
+            py(
+                "def sign(size):\n    if size:\n        return 1\n    else:\n        return 0\n",
+                "def sign(size):\n    if size:\n        return 1\n    return 0\n",
+            )
+        ],
+        good=[py("def sign(size):\n    if size:\n        return 1\n    return 0\n")],
+    ),
+    python_rule(
+        id="tangled-function",
+        ruff_codes=("C901",),
+        category="misplaced-logic",
+        severity=Severity.LOW,
+        message="A function has too many branches",
+        explanation="Past twenty or so paths, nobody holds them all in mind and tests miss some. "
+        "Move its steps into functions of their own.",
+        bad=[py("def route(code):\n" + "    if code:\n        code -= 1\n" * 20)],
+        good=[py("def route(code):\n    if code:\n        print(code)\n")],
+    ),
+    python_rule(
+        id="surprising-interface",
+        ruff_codes=("B028", "PLW1641", "RET502", "RET503", "RUF013"),
+        category="contract-mismatch",
+        severity=Severity.LOW,
+        message="Callers get something other than they would expect",
+        explanation="The definition leaves part of its behaviour unsaid: a None that slips out, a "
+        "class that cannot be hashed, a warning that blames the wrong line. Make it explicit.",
+        bad=[py("def find(items):\n    if items:\n        return items[0]\n")],
+        good=[py("def find(items):\n    return items[0] if items else None\n")],
     ),
     python_rule(
         id="singleton-equality",
@@ -96,7 +137,18 @@ RULES = (
     ),
     python_rule(
         id="unidiomatic-python",
-        ruff_codes=("E713", "E714", "F541", "W605"),
+        ruff_codes=(
+            "E713",
+            "E714",
+            "E731",
+            "F541",
+            "W605",
+            "FLY002",
+            "UP004",
+            "UP008",
+            "UP024",
+            "UP032",
+        ),
         category="unidiomatic",
         severity=Severity.INFO,
         message="Python has a plainer way to write this",
