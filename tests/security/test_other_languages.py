@@ -30,8 +30,8 @@ def test_express(extension):
                   res.send({ name });
                   res.status(404).send("No " + name); // <- xss
                   req.body.names.forEach((one) => eval(one)); // <- code-injection
-                  if (!PAGES.includes(req.query.next)) return res.redirect(name); // <- open-redirect
-                  res.redirect(req.query.next);
+                  if (!PAGES.includes(req.query.to)) return res.redirect(name); // <- open-redirect
+                  res.redirect(req.query.to);
                 });
 
                 app.post("/b", function (req, res) {
@@ -45,7 +45,7 @@ def test_express(extension):
             """,
             f"store/users.{extension}": """
                 export async function byName(name) {
-                  return pool.query(`SELECT * FROM users WHERE name = '${name}'`); // <- sql-injection
+                  return pool.query(`SELECT * FROM t WHERE a = '${name}'`); // <- sql-injection
                 }
                 export default {
                   remove(key) { return require("fs").rmSync(key); }, // <- path-traversal
@@ -82,7 +82,7 @@ def test_commonjs_and_the_browser():
                   document.write("<b>" + given + "</b>"); // <- dom-xss
                   panel.innerHTML = "<b>{{ fixed }}</b>";
                 </script>
-                {% autoescape off %}{{ note }}{% endautoescape %} <!-- <- unescaped-template-output -->
+                {% autoescape off %}{{ note }} <!-- <- unescaped-template-output -->
             """,
         }
     )
@@ -118,7 +118,8 @@ def test_spring_and_servlets():
                     page.println(values.get("ours"));
                     page.println(Encode.forHtml(values.get("theirs")));
                     page.println(values.get("theirs")); // <- xss
-                    new ObjectInputStream(in.getInputStream()).readObject(); // <- unsafe-deserialization
+                    var sent = new ObjectInputStream(in.getInputStream());
+                    sent.readObject(); // <- unsafe-deserialization
                     factory.newDocumentBuilder().parse(in.getInputStream()); // <- xxe
                     Cipher.getInstance("AES/ECB/PKCS5Padding"); // <- weak-cipher
                     Cipher.getInstance("RSA/ECB/OAEPPadding");

@@ -126,7 +126,7 @@ def test_django():
                         user = User.objects.get(pk=request.user.pk)
                         for key, value in json.loads(request.body).items():
                             setattr(user, key, value)  # <- mass-assignment
-                        User.objects.filter(pk=1).update(**request.POST.dict())  # <- mass-assignment
+                        User.objects.update(**request.POST.dict())  # <- mass-assignment
                         user.is_staff = request.POST.get("staff")  # <- mass-assignment
                         return HttpResponse(self.request.GET["echo"])  # <- xss
             """,
@@ -147,8 +147,8 @@ def test_django():
                 MIDDLEWARE = [  # <- csrf-off
                     "django.contrib.sessions.middleware.SessionMiddleware",
                 ]
-                PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # <- fast-password-hash
-                SESSION_SERIALIZER = "django.contrib.sessions.serializers.PickleSerializer"  # <- unsafe-deserialization
+                PASSWORD_HASHERS = ["hashers.MD5PasswordHasher"]  # <- fast-password-hash
+                SESSION_SERIALIZER = "a.PickleSerializer"  # <- unsafe-deserialization
             """,
             "site/settings_dev.py": "DEBUG = True\n",
         }
@@ -189,7 +189,7 @@ def test_aiohttp_tornado_and_bottle():
 
         async def hello(request):
             data = await request.post()
-            await request.app["db"].execute("DELETE FROM t WHERE a = " + data["a"])  # <- sql-injection
+            await db.execute("DELETE FROM t WHERE a = " + data["a"])  # <- sql-injection
             web.Response(text=request.match_info["name"])
             web.Response(text=data["name"], content_type="text/html")  # <- xss
             raise web.HTTPFound(request.query["next"])  # <- open-redirect

@@ -87,7 +87,8 @@ UNOWNED_RECORD = FlowRule(
             Example(
                 "python",
                 "@app.route('/orders/<int:order_id>')\n@login_required\ndef show(order_id):\n"
-                "    return Order.query.filter_by(id=order_id, user=current_user).one().as_json()\n",
+                "    return Order.query.filter_by(id=order_id, user=current_user).one().as_json()\n"
+                "",
             )
         ],
     ),
@@ -121,8 +122,8 @@ UNAUTHENTICATED = FlowRule(
         cwe="CWE-306",
         severity=Severity.MEDIUM,
         message="Anyone can call this handler, which deletes or administers data",
-        explanation="Nothing here, or for the application as a whole, checks who is calling. Require "
-        "a signed-in user with the right role.",
+        explanation="Nothing here, or for the application as a whole, checks who is calling. "
+        "Require a signed-in user with the right role.",
         languages=("python",),
         bad=[
             Example(
@@ -134,7 +135,8 @@ UNAUTHENTICATED = FlowRule(
         good=[
             Example(
                 "python",
-                "app = Flask(__name__)\n\n@app.post('/admin/purge')\n@admin_required\ndef purge():\n"
+                "app = Flask(__name__)\n\n@app.post('/admin/purge')\n"
+                "@admin_required\ndef purge():\n"
                 "    Order.query.delete()\n",
             )
         ],

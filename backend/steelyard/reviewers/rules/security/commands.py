@@ -26,7 +26,7 @@ def _uses_shell(site: Site) -> bool:
 
 
 def _picks_program(site: Site) -> bool:
-    """With no shell, an argument is harmless unless it is the program, or the program is a shell."""
+    """With no shell, an argument can do harm only as the program, or if that is a shell."""
     words = [word for given in site.arguments for word in (given.items or {0: given}).values()]
     words = [word for word in words if not re.search(r"(?i)ctx|context", word.name)]
     if _SHELL.search(" ".join(word.text or HOLE for word in words)):

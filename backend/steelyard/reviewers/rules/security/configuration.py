@@ -51,8 +51,9 @@ DEBUG_MODE = FlowRule(
         category="debug-mode",
         severity=Severity.MEDIUM,
         message="Debug mode is on",
-        explanation="Any error then shows visitors the source and the settings, and Flask's debugger "
-        "lets them run code. Leave it off, and turn it on from the environment while developing.",
+        explanation="Any error then shows visitors the source and the settings, and Flask's "
+        "debugger lets them run code. Leave it off, and turn it on from the environment while "
+        "developing.",
         languages=("python",),
         bad=[Example("python", "app.run(debug=True)\n", fixed="app.run(debug=False)\n")],
         good=[Example("python", "app.run(debug=os.environ.get('DEBUG') == '1')\n")],
@@ -91,8 +92,8 @@ PERMISSIVE_CORS = FlowRule(
         cwe="CWE-942",
         severity=Severity.MEDIUM,
         message="Any site may call this one with its visitor's cookies",
-        explanation="A page anywhere can then read this site's answers as the signed-in user. List "
-        "the origins that may call it.",
+        explanation="A page anywhere can then read this site's answers as the signed-in user. "
+        "List the origins that may call it.",
         languages=CODE,
         bad=[Example("python", "CORS(app, origins='*', supports_credentials=True)\n")],
         good=[
@@ -123,8 +124,8 @@ ANY_HOST = FlowRule(
         category="insecure-configuration",
         severity=Severity.MEDIUM,
         message="Any Host header is accepted",
-        explanation="Django builds links from the Host header, so a forged one can send a password "
-        "reset link to another site. List the site's own names.",
+        explanation="Django builds links from the Host header, so a forged one can send a "
+        "password reset link to another site. List the site's own names.",
         languages=("python",),
         bad=[Example("python", "ALLOWED_HOSTS = ['*']\n")],
         good=[Example("python", "ALLOWED_HOSTS = ['shop.example.com']\n")],
@@ -152,7 +153,8 @@ WORLD_WRITABLE = FlowRule(
         cwe="CWE-732",
         severity=Severity.MEDIUM,
         message="Every user of the machine may write to this file",
-        explanation="Any local process can replace what it holds. Grant writing to the owner alone.",
+        explanation="Any local process can replace what it holds. Grant writing to the owner "
+        "alone.",
         languages=("python", *SCRIPTS, "go"),
         bad=[Example("python", "def share(path):\n    os.chmod(path, 0o777)\n")],
         good=[Example("python", "def share(path):\n    os.chmod(path, 0o644)\n")],

@@ -71,8 +71,8 @@ INSECURE_COOKIE = FlowRule(
         category="insecure-cookie",
         severity=Severity.MEDIUM,
         message="A cookie lacks the Secure or the HttpOnly flag",
-        explanation="Without Secure it is sent over plain HTTP, and without HttpOnly any script on "
-        "the page can read it. Set both on every cookie that identifies a user.",
+        explanation="Without Secure it is sent over plain HTTP, and without HttpOnly any script "
+        "on the page can read it. Set both on every cookie that identifies a user.",
         languages=CODE,
         bad=[
             Example(
@@ -130,13 +130,14 @@ CLIENT_CHOSEN_ROLE = FlowRule(
         cwe="CWE-639",
         severity=Severity.HIGH,
         message="Access is decided by a cookie or a header that the client can set",
-        explanation="Anyone can send any cookie or header. Keep roles on the server, in the session "
-        "or the user's record, or in a signed token.",
+        explanation="Anyone can send any cookie or header. Keep roles on the server, in the "
+        "session or the user's record, or in a signed token.",
         languages=("python", *SCRIPTS),
         bad=[
             Example(
                 "python",
-                "def panel():\n    if request.cookies.get('role') == 'admin':\n        return data()\n",
+                "def panel():\n    if request.cookies.get('role') == 'admin':\n"
+                "        return data()\n",
             )
         ],
         good=[
@@ -167,7 +168,8 @@ TRUST_BOUNDARY = FlowRule(
             Example(
                 "java",
                 "class Login {\n  void doPost(HttpServletRequest request) {\n"
-                '    request.getSession().setAttribute("user", request.getParameter("u"));\n  }\n}\n',
+                '    request.getSession().setAttribute("user", request.getParameter("u"));\n'
+                "  }\n}\n",
             )
         ],
         good=[

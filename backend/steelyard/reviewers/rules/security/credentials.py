@@ -25,8 +25,9 @@ from steelyard.syntax.flow.values import Label, Value
 from steelyard.syntax.parsing import SCRIPTS
 
 _SECRET = re.compile(
-    r"(?i)token|secret|passw|session_?(id|key|$)|nonce|salt|otp|csrf|captcha|(^|_)(pin|iv|sid)($|_)"
-    r"|(api|auth|access|reset|private|me|^|gen\w*|new)_?key|(reset|verif\w*|auth\w*|invite|mfa)_?code"
+    r"(?i)token|secret|passw|session_?(id|key|$)|nonce|salt"
+    r"|otp|csrf|captcha|remember|(^|_)(pin|iv|sid)($|_)"
+    r"|(api|auth|access|reset|private|^|gen\w*|new)_?key|(reset|verif\w*|auth\w*|invite|mfa)_?code"
 )
 
 
@@ -47,13 +48,14 @@ FAST_PASSWORD_HASH = FlowRule(
         category="password-storage",
         severity=Severity.HIGH,
         message="A password is hashed with a fast hash",
-        explanation="Billions of guesses a second can be tried against a leaked digest. Use argon2, "
-        "scrypt or bcrypt, which are slow and salted on purpose.",
+        explanation="Billions of guesses a second can be tried against a leaked digest. Use "
+        "argon2, scrypt or bcrypt, which are slow and salted on purpose.",
         languages=CODE,
         bad=[
             Example(
                 "python",
-                "def protect(password):\n    return hashlib.sha256(password.encode()).hexdigest()\n",
+                "def protect(password):\n"
+                "    return hashlib.sha256(password.encode()).hexdigest()\n",
             )
         ],
         good=[
@@ -122,8 +124,8 @@ PLAINTEXT_PASSWORD = FlowRule(
         cwe="CWE-256",
         severity=Severity.HIGH,
         message="Passwords are stored as they were typed",
-        explanation="Whoever reads the database, or a backup of it, has every user's password. Store "
-        "a hash from argon2, scrypt or bcrypt, and check against that.",
+        explanation="Whoever reads the database, or a backup of it, has every user's password. "
+        "Store a hash from argon2, scrypt or bcrypt, and check against that.",
         languages=("python", *SCRIPTS),
         bad=[
             Example(

@@ -1,4 +1,4 @@
-"""Broken algorithms, and checks of identity that are turned off."""
+"""Broken algorithms."""
 
 import re
 
@@ -13,9 +13,6 @@ from steelyard.reviewers.rules.security.sinks import (
     assigned,
     called,
     in_file,
-    is_optional,
-    is_set_to,
-    rewrite,
     says,
 )
 from steelyard.syntax.flow.frames import Site
@@ -62,8 +59,9 @@ WEAK_HASH = FlowRule(
         cwe="CWE-328",
         severity=Severity.MEDIUM,
         message="MD5 and SHA-1 are broken",
-        explanation="Two inputs with the same digest can be made at will, so it proves nothing about "
-        "its input. Use SHA-256; in Python, say `usedforsecurity=False` if nothing relies on it.",
+        explanation="Two inputs with the same digest can be made at will, so it proves nothing "
+        "about its input. Use SHA-256; in Python, say `usedforsecurity=False` if nothing relies "
+        "on it.",
         languages=CODE,
         bad=[Example("python", "def sign(data):\n    return hashlib.md5(data).hexdigest()\n")],
         good=[Example("python", "def sign(data):\n    return hashlib.sha256(data).hexdigest()\n")],
@@ -126,105 +124,6 @@ WEAK_CIPHER = FlowRule(
             assigned("{MinVersion,MaxVersion}", says(r"Version(SSL30|TLS1[01])")),
             called("rsa.GenerateKey", _is_short_key),
         ],
-    },
-    always,
-)
-
-
-def _judge_tls(site: Site, _: Value) -> Hit | None:
-    if is_optional(site):
-        return None
-    return Hit(
-        fix=rewrite(site, r"\bverify=False", "verify=True")
-        or rewrite(site, r"(rejectUnauthorized:\s*)false", r"\1true")
-        or rewrite(site, r"(InsecureSkipVerify\s*[:=]\s*)true", r"\1false")
-    )
-
-
-def _is_off_for_client(site: Site) -> bool:
-    client = re.search(
-        r"(?i)requests|httpx|session|client|connector|\.(get|post)\.", site.subject.name
-    )
-    return bool(client) and is_set_to(False)(site)
-
-
-TLS_UNCHECKED = FlowRule(
-    Rule(
-        id="tls-unchecked",
-        category="tls-unchecked",
-        severity=Severity.MEDIUM,
-        message="The other side's identity is not checked",
-        explanation="Anyone on the network path can pose as the server, and read or change the "
-        "traffic. Leave the check on; for a private authority, name its certificate.",
-        languages=CODE,
-        bad=[
-            Example(
-                "python",
-                "def fetch(url):\n    return requests.get(url, verify=False)\n",
-                fixed="def fetch(url):\n    return requests.get(url, verify=True)\n",
-            ),
-            Example("go", "package app\n\nvar config = &tls.Config{InsecureSkipVerify: true}\n"),
-        ],
-        good=[
-            Example("python", "def fetch(url):\n    return requests.get(url, verify='ca.pem')\n")
-        ],
-    ),
-    {
-        "python": [
-            assigned("{verify,verify_ssl,validate_cert}", _is_off_for_client),
-            assigned("{verify_mode,cert_reqs}", says(r"=\s*\S*CERT_NONE"), "CERT_NONE"),
-            called("ssl._create_unverified_context AutoAddPolicy"),
-        ],
-        "javascript": [
-            assigned("rejectUnauthorized strictSSL", is_set_to(False)),
-            assigned("NODE_TLS_REJECT_UNAUTHORIZED", is_set_to("0", 0)),
-        ],
-        "java": [
-            called("^{NoopHostnameVerifier,TrustAllStrategy}"),
-            called(
-                "{setHostnameVerifier,setDefaultHostnameVerifier,setSSLHostnameVerifier}",
-                says(r"ALLOW_ALL|NoopHostnameVerifier\.|(->|return)\s*true"),
-            ),
-        ],
-        "go": [
-            assigned("InsecureSkipVerify", is_set_to(True)),
-            called("ssh.InsecureIgnoreHostKey"),
-        ],
-    },
-    _judge_tls,
-)
-
-TOKEN_UNVERIFIED = FlowRule(
-    Rule(
-        id="token-unverified",
-        category="access-control",
-        cwe="CWE-347",
-        severity=Severity.HIGH,
-        message="A token is trusted without checking its signature",
-        explanation="Anyone can write a token with any claims. Verify the signature, with a fixed "
-        "list of algorithms that leaves out `none`.",
-        languages=CODE,
-        bad=[
-            Example(
-                "python",
-                "def user(token):\n"
-                "    return jwt.decode(token, options={'verify_signature': False})\n",
-            )
-        ],
-        good=[
-            Example(
-                "python",
-                "def user(token, key):\n    return jwt.decode(token, key, algorithms=['HS256'])\n",
-            )
-        ],
-    ),
-    {
-        "python": [
-            called("jwt.decode", says(r"""verify(_signature)?\W+False|(?i:["']none["'])"""), "jwt")
-        ],
-        "javascript": [called("{jwt,jsonwebtoken}.verify", says(r"""(?i)["']none["']"""), "none")],
-        "java": [called("Jwts.*.parseClaimsJwt")],
-        "go": [called("ParseUnverified")],
     },
     always,
 )

@@ -57,8 +57,8 @@ CSRF_OFF = FlowRule(
         category="csrf",
         severity=Severity.MEDIUM,
         message="Protection against forged requests is turned off",
-        explanation="A page on any site can then submit a form here with its visitor's cookies. Keep "
-        "the protection on, and send the token with each form.",
+        explanation="A page on any site can then submit a form here with its visitor's cookies. "
+        "Keep the protection on, and send the token with each form.",
         languages=("python", "java"),
         bad=[
             Example(
@@ -114,8 +114,8 @@ CSRF_MISSING = FlowRule(
         category="csrf",
         severity=Severity.MEDIUM,
         message="Another site can submit this form in a visitor's name",
-        explanation="The form changes data for whoever the session cookie names, and the application "
-        "checks no token. Add one, with Flask-WTF's `CSRFProtect` for example.",
+        explanation="The form changes data for whoever the session cookie names, and the "
+        "application checks no token. Add one, with Flask-WTF's `CSRFProtect` for example.",
         languages=("python",),
         bad=[Example("python", _RENAME.format(""))],
         good=[Example("python", _RENAME.format("CSRFProtect(app)\n"))],

@@ -109,7 +109,8 @@ OPEN_REDIRECT = FlowRule(
             Example(
                 "python",
                 "def leave():\n    target = request.args['next']\n"
-                "    if not is_safe_url(target):\n        abort(400)\n    return redirect(target)\n",
+                "    if not is_safe_url(target):\n"
+                "        abort(400)\n    return redirect(target)\n",
             )
         ],
     ),

@@ -99,8 +99,8 @@ TEMPLATE_INJECTION = FlowRule(
         category="template-injection",
         severity=Severity.HIGH,
         message="A template's source is built from a value that is not a constant",
-        explanation="A template engine runs whatever stands in `{{ }}`, so a value pasted into the "
-        "source can run code. Keep the source constant and pass the value in as a variable.",
+        explanation="A template engine runs whatever stands in `{{ }}`, so a value pasted into "
+        "the source can run code. Keep the source constant and pass the value in as a variable.",
         languages=CODE,
         bad=[
             Example(

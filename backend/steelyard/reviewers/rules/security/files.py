@@ -33,8 +33,9 @@ PATH_TRAVERSAL = FlowRule(
         category="path-traversal",
         severity=Severity.HIGH,
         message="A file's path is built from request data",
-        explanation="`../` or a leading `/` in the value reaches any file that the server can. Keep "
-        "only the last part of the name, or resolve the path and check that it is in the folder.",
+        explanation="`../` or a leading `/` in the value reaches any file that the server can. "
+        "Keep only the last part of the name, or resolve the path and check that it is in the "
+        "folder.",
         languages=CODE,
         bad=[
             Example(
@@ -56,7 +57,8 @@ PATH_TRAVERSAL = FlowRule(
         "python": [
             Sink("^{open,file,execfile} {io,os,codecs,aiofiles,gzip,bz2,lzma}.open", 0, "file"),
             Sink(
-                "{tarfile,TarFile}.open {TarFile,BZ2File,GzipFile,LZMAFile} TarFile.{bz2open,gzopen}"
+                "{tarfile,TarFile}.open {TarFile,BZ2File,GzipFile,LZMAFile} "
+                "TarFile.{bz2open,gzopen}"
             ),
             Sink("os.{remove,unlink,rmdir,listdir,scandir,walk,chmod} shutil.rmtree glob.glob"),
             Sink("os.{rename,replace} shutil.{copy,copy2,copyfile,copytree,move}", EVERY_ARGUMENT),
@@ -120,7 +122,10 @@ UNSAFE_EXTRACTION = FlowRule(
 _CHECKS_KIND = re.compile(
     r"(?i)allowed|extension|endswith|splitext|suffix|mimetype|content_type|imghdr|magic|valid"
 )
-_UPLOAD = "@app.post('/upload')\ndef upload():\n    sent = request.files['file']\n{}    sent.save('static/' + secure_filename(sent.filename))\n"
+_UPLOAD = (
+    "@app.post('/upload')\ndef upload():\n    sent = request.files['file']\n"
+    "{}    sent.save('static/' + secure_filename(sent.filename))\n"
+)
 
 
 def _judge_upload(site: Site, value: Value) -> Hit | None:

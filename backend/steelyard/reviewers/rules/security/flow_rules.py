@@ -2,6 +2,7 @@
 
 from steelyard.reviewers.rules.security import (
     authorization,
+    commands,
     configuration,
     cookies,
     credentials,
@@ -11,8 +12,11 @@ from steelyard.reviewers.rules.security import (
     destinations,
     execution,
     files,
+    identity,
     leaks,
     logins,
+    markup,
+    mass_assignment,
     queries,
     regexes,
     sql,
@@ -22,20 +26,24 @@ from steelyard.reviewers.rules.security.sinks import FlowRule
 
 _MODULES = (
     sql,
+    commands,
     execution,
     queries,
     xss,
+    markup,
     files,
     destinations,
     decoding,
     regexes,
     cryptography,
+    identity,
     credentials,
     configuration,
     cookies,
     leaks,
     csrf,
     authorization,
+    mass_assignment,
     logins,
 )
 FLOW_RULES = tuple(

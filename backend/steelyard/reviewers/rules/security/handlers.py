@@ -13,7 +13,8 @@ _CHANGE = re.compile(
 _CHANGING_SQL = re.compile(r"(?i)\s*(insert|update|delete|drop)\s")
 _SIGNED_IN = re.compile(
     r"(?i)@[\w.]*(login|auth|token|jwt|permission|role|admin|staff|protected|requires?_|_required)"
-    r"|current_user|request\.user|\bg\.(user|session)|(?<!db\.)\bsession(\[|\.get\([\"'])|in session\b"
+    r"|current_user|request\.user|\bg\.(user|session)"
+    r"|(?<!db\.)\bsession(\[|\.get\([\"'])|in session\b"
     r"|authoriz|bearer|api.?key|Depends\(\s*(?!get_(db|session|settings))|Security\(|secure_cookie"
     r"|\b\w*(auth|token|jwt|permission|logged_in|is_admin)\w*\(|cookies"
 )

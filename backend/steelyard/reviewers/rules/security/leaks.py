@@ -53,8 +53,8 @@ ERROR_LEAK = FlowRule(
         category="information-leak",
         severity=Severity.MEDIUM,
         message="The details of an unexpected error are sent to the client",
-        explanation="They can hold queries, paths and settings, which guide an attack. Log the error, "
-        "and answer with a fixed message.",
+        explanation="They can hold queries, paths and settings, which guide an attack. Log the "
+        "error, and answer with a fixed message.",
         languages=("python", *SCRIPTS, "java"),
         bad=[
             Example(
@@ -142,8 +142,8 @@ SECRET_IN_RESPONSE = FlowRule(
         cwe="CWE-200",
         severity=Severity.MEDIUM,
         message="A stored password or identity number is sent to the client",
-        explanation="What a response holds, its reader has, whether or not a page shows it. Send only "
-        "the fields that the client needs.",
+        explanation="What a response holds, its reader has, whether or not a page shows it. Send "
+        "only the fields that the client needs.",
         languages=("python", *SCRIPTS),
         bad=[
             Example(

@@ -12,11 +12,13 @@ from steelyard.syntax.flow.values import Label, Value
 _SIGN_IN = re.compile(r"(?i)log_?in|sign_?in|authenticate|/auth\b|/token\b")
 _THROTTLE = r"(?i)limiter|rate_?limit|throttl|\baxes\b|defender|lockout|locked|attempts|captcha"
 _NO_SUCH_USER = re.compile(
-    r"""(?i)["'][^"'\n]*\b((user(name)?|account|email)\s+(does\s*n.t|does not|not)\s+(exist|found)"""
+    r"""(?i)["'][^"'\n]*\b((user(name)?|account"""
+    r"""|email)\s+(does\s*n.t|does not|not)\s+(exist|found)"""
     r"""|(no such|unknown) user|(invalid|incorrect|wrong) user(name)?[.!]?["'])"""
 )
 _WRONG_PASSWORD = re.compile(
-    r"""(?i)["'](((invalid|incorrect|wrong) password)|password (is )?(incorrect|wrong|not correct))"""
+    r"""(?i)["'](((invalid|incorrect|wrong) password)"""
+    r"""|password (is )?(incorrect|wrong|not correct))"""
 )
 _LOGIN = """app = Flask(__name__)
 
@@ -53,8 +55,8 @@ UNTHROTTLED_LOGIN = FlowRule(
         cwe="CWE-307",
         severity=Severity.MEDIUM,
         message="Passwords can be guessed here without limit",
-        explanation="Nothing in the application slows or locks out repeated failures. Limit attempts "
-        "for each account and each address, unless a proxy in front already does.",
+        explanation="Nothing in the application slows or locks out repeated failures. Limit "
+        "attempts for each account and each address, unless a proxy in front already does.",
         languages=("python",),
         bad=[Example("python", _LOGIN.format("", *_SAME_ANSWER))],
         good=[Example("python", _LOGIN.format("@limiter.limit('5/minute')\n", *_SAME_ANSWER))],

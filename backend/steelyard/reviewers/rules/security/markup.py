@@ -61,8 +61,8 @@ AUTOESCAPE_OFF = FlowRule(
         category="xss",
         severity=Severity.MEDIUM,
         message="Templates are rendered without escaping",
-        explanation="Every value that any template prints can then carry a script. Turn escaping on, "
-        "and mark the few values that really are markup.",
+        explanation="Every value that any template prints can then carry a script. Turn escaping "
+        "on, and mark the few values that really are markup.",
         languages=("python", *SCRIPTS),
         bad=[
             Example(

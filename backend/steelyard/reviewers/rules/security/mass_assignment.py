@@ -64,8 +64,8 @@ MASS_ASSIGNMENT = FlowRule(
         category="mass-assignment",
         severity=Severity.HIGH,
         message="The request chooses which fields of a record are set",
-        explanation="A client can add a field that no form shows, such as `is_admin`. Copy only the "
-        "fields that it may change.",
+        explanation="A client can add a field that no form shows, such as `is_admin`. Copy only "
+        "the fields that it may change.",
         languages=("python", *SCRIPTS),
         bad=[
             Example("python", "def register():\n    db.session.add(User(**request.json))\n"),

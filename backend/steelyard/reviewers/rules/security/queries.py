@@ -50,8 +50,8 @@ NOSQL_INJECTION = FlowRule(
         category="query-injection",
         severity=Severity.HIGH,
         message="A document query takes its structure from the request",
-        explanation='A client can send `{"$ne": null}` where a string is expected, and match every '
-        "document. Check the type of each value, or wrap it in `$eq`; never build `$where`.",
+        explanation='A client can send `{"$ne": null}` where a string is expected, and match '
+        "every document. Check the type of each value, or wrap it in `$eq`; never build `$where`.",
         languages=("python", *SCRIPTS),
         bad=[
             Example(

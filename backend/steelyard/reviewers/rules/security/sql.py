@@ -11,7 +11,8 @@ from steelyard.syntax.flow.values import Label, Value
 _STATEMENT = re.compile(
     r"(?is)\b(select\b.*\bfrom|insert\b.*\binto|update\b.*\bset|delete\s+from|replace\s+into"
     r"|(drop|create|alter|truncate)\s+(table|database|user|index|view|schema)|order\s+by"
-    r"|(where|and|or)\s+[\w.\"`]+\s*(=|<|>|like\b|in\b))|^\W*(select\s|call\s|pragma\s|exec\s.*[@'])"
+    r"|(where|and|or)\s+[\w.\"`]+\s*(=|<|>|like\b|in\b))"
+    r"|^\W*(select\s|call\s|pragma\s|exec\s.*[@'])"
 )
 _DATABASE = re.compile(
     r"(?i)cur(sor)?\b|conn|\bdb|db\b|sql|database|engine|\bpool|\btx\b|statement|stmt|jdbc|knex|^pg"
@@ -64,9 +65,9 @@ SQL_INJECTION = FlowRule(
         category="sql-injection",
         severity=Severity.HIGH,
         message="SQL is built from a value that is not a constant",
-        explanation="A value pasted into SQL can end the statement and add its own, and so read or "
-        "change any data. Keep the statement constant and pass values as bound parameters; choose "
-        "table and column names from a fixed list.",
+        explanation="A value pasted into SQL can end the statement and add its own, and so read "
+        "or change any data. Keep the statement constant and pass values as bound parameters; "
+        "choose table and column names from a fixed list.",
         languages=CODE,
         bad=[
             Example(
@@ -104,7 +105,8 @@ SQL_INJECTION = FlowRule(
             ),
             Example(
                 "javascript",
-                "function find(sql, id) {\n  return sql`SELECT * FROM users WHERE id = ${id}`;\n}\n",
+                "function find(sql, id) {\n"
+                "  return sql`SELECT * FROM users WHERE id = ${id}`;\n}\n",
             ),
         ],
     ),

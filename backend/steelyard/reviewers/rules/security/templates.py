@@ -40,11 +40,14 @@ _RAW_OUTPUT = re.compile(
 # Escaped already, made by the framework, or a number.
 _HARMLESS = re.compile(
     r"""\|\s*(e|escape|escapejs|force_escape|tojson|json_script|urlencode|int|length|striptags"""
-    r"""|bleach|sanitize\w*|clean|date|round)\b|^["'\d]|^(_|url|url_for|static\w*|super|[cx]srf\w*)\b"""
-    r"""|^(form|field\w*|\w*widgets?|loop)\b|\(\)\s*\||help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
+    r"""|bleach|sanitize\w*|clean|date|round)\b|^["'\d]"""
+    r"""|^(_|url|url_for|static\w*|super|[cx]srf\w*)\b"""
+    r"""|^(form|field\w*|\w*widgets?|loop)\b|\(\)\s*\|"""
+    r"""|help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
 )
 _SCRIPT = re.compile(
-    r"(?is)<script\b(?![^<>]{0,300}\btype=[\"']?(?:text/(?!javascript)|appl))[^<>]{0,300}>(.*?)(?:</script|\Z)"
+    r"(?is)<script\b(?![^<>]{0,300}\btype=[\"']?(?:text/(?!javascript)"
+    r"|appl))[^<>]{0,300}>(.*?)(?:</script|\Z)"
 )
 _LOOP = re.compile(r"\{%-?\s*for\s+(\w+)\s+in\s+(\w+)")
 _OPEN_ATTRIBUTE = re.compile(r"""\s[\w-]+=$|\s(href|on\w+)=["']$""")

@@ -62,7 +62,7 @@ def _is_html_response(site: Site) -> bool:
 
 
 def _renders_unescaped(site: Site) -> bool:
-    """A template in a string: Flask's escapes unless told not to, and a bare Jinja one never does."""
+    """Flask's string templates escape unless told not to. A bare Jinja one never does."""
     if site.subject.name.endswith("render_template_string"):
         marked = re.findall(r"\{\{\s*(\w+)[^}]*\|\s*safe", (site.argument(0) or CLEAN).text or "")
         return any(site.keywords.get(name, CLEAN).is_notable for name in marked)
@@ -84,8 +84,8 @@ XSS = FlowRule(
         category="xss",
         severity=Severity.HIGH,
         message="Request data reaches a page unescaped",
-        explanation="A `<script>` in the value runs in the browser of whoever opens the page, with "
-        "their session. Render it through a template that escapes, or escape it here.",
+        explanation="A `<script>` in the value runs in the browser of whoever opens the page, "
+        "with their session. Render it through a template that escapes, or escape it here.",
         languages=CODE,
         bad=[
             Example(

@@ -155,7 +155,8 @@ LOWERING = Lowering(
         "return_statement": lowering.leave("return"),
         "throw_statement": lowering.leave("raise"),
         "break_statement continue_statement": lowering.leave("break"),
-        "function_declaration function_expression generator_function generator_function_declaration "
+        "function_declaration function_expression "
+        "generator_function generator_function_declaration "
         "arrow_function method_definition": lambda lower, node: lowering.function(
             lower, node, _parameters
         ),

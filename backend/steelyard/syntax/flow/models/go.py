@@ -46,7 +46,9 @@ MODEL = Model(
         "path-traversal open-redirect ssrf": "strings.HasPrefix filepath.IsLocal",
     },
     effects={
-        Effect.CARRY: "^string String strings.{TrimSpace,ToLower,ToUpper} {filepath,path}.{Clean,Abs}",
+        Effect.CARRY: (
+            "^string String strings.{TrimSpace,ToLower,ToUpper} {filepath,path}.{Clean,Abs}"
+        ),
         Effect.CONCAT: "{filepath,path}.Join fmt.Sprint ^append",
         Effect.FORMAT: "fmt.Sprintf",
         Effect.JOIN: "strings.Join",

@@ -19,7 +19,8 @@ MODEL = Model(
     definition=r"[\w>\]] (\w+)\([^;{]{0,500}\{",
     web_files="""
         HttpServletRequest ServletRequest WebRequest request.getParameter RequestMapping GetMapping
-        PostMapping PutMapping PatchMapping DeleteMapping QueryParam PathParam FormParam RequestParam
+        PostMapping PutMapping PatchMapping DeleteMapping QueryParam PathParam FormParam
+        RequestParam
     """,
     web_code=r"(Servlet|Web)Request\b|request\.get",
     routes=(

@@ -9,7 +9,10 @@ MODEL = Model(
     lowering=LOWERING,
     receivers=("this",),
     constructor="constructor",
-    definition=r"(?m)(?:function\s+|^[ \t]{0,16}(?:async |static |public ){0,3})(\w+) ?\([^;\n]{0,300}\{$",
+    definition=(
+        r"(?m)(?:function\s+|^[ \t]{0,16}(?:async "
+        r"|static |public ){0,3})(\w+) ?\([^;\n]{0,300}\{$"
+    ),
     web_files="req request Request ctx location document window.name @Query @Body @Param @Headers",
     web_code=r"\b(req|request|ctx|location)\.\w|=\s*req\b|:\s*\w*Request\b|window\.name"
     r"|document\.(URL|documentURI|referrer)",
@@ -37,9 +40,13 @@ MODEL = Model(
             {digest,toFixed,toISOString,indexOf,ObjectId,randomUUID,randomBytes,slugify} Date.now
             {bcrypt,bcryptjs,argon2}.{hash,hashSync} {querystring,qs}.stringify jsonwebtoken.sign
         """,
-        "xss": "{escapeHtml,escapeHTML,escape-html,sanitize-html,sanitize,^xss,^encodeURI} he.encode",
+        "xss": (
+            "{escapeHtml,escapeHTML,escape-html,sanitize-html,sanitize,^xss,^encodeURI} he.encode"
+        ),
         "xss sql-injection": "escape",
-        "sql-injection": "{escapeId,escapeIdentifier,escapeLiteral} {mysql,mysql2,pg-format}.format",
+        "sql-injection": (
+            "{escapeId,escapeIdentifier,escapeLiteral} {mysql,mysql2,pg-format}.format"
+        ),
         "path-traversal": "basename sanitize-filename",
         "command-injection": "shell-quote.quote shell-escape shellescape",
         "regex-blow-up": "escapeRegExp escapeRegex escape-string-regexp",

@@ -23,8 +23,9 @@ MODEL = Model(
         request.values request.files request.cookies request.query_params .route( @app. @router.
         self.get_argument self.wfile
     """,
-    web_code=r"req(uest)?\.(?!user\b|method\b|session\b)\w|self\.(get_\w*argument|get_cookie|[rw]file"
-    r"|path\b|headers)|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate",
+    web_code=r"req(uest)?\.(?!user\b|method\b|session\b)\w"
+    r"|self\.(get_\w*argument|get_cookie|[rw]file|path\b|headers)"
+    r"|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate",
     routes=(
         Route(r"@[\w.]*\b(route|api_route|expose|view_config)\b", _GIVEN),
         Route(
