@@ -35,6 +35,55 @@ def test_built_sql_is_high_with_no_request_in_sight(built):
     assert finding.severity is Severity.HIGH
 
 
+PASTES = {
+    "a.py": [
+        'q = "select * from t where a = " + input()\ncur.execute(q)',
+        'def f(self, a):\n    return self.db.execute(f"UPDATE t SET a = {a}")',
+        'def f(self, a):\n    return self.execute(f"DELETE FROM t WHERE a = {a}")',
+        'async def f(c, a):\n    await c.fetch("SELECT * FROM t WHERE a = %s" % a)',
+        'def f(c, a):\n    c.execute(query=f"SELECT * FROM t WHERE a = {a}")',
+        'def f(a):\n    return pd.read_sql(sql=f"SELECT * FROM {a}", con=link)',
+        'def f(c, a):\n    c.execute("SELECT * FROM t WHERE a = " + str(a["id"]))',
+        'def f(c, a):\n    c.execute("SELECT * FROM t WHERE a IN (%s)" % ",".join(a))',
+        'def f(c, passwordhash):\n    c.execute("SELECT 1 FROM t WHERE a = " + passwordhash)',
+        'def f(c, a):\n    print "py2"\n    c.execute("SELECT * FROM t WHERE a = " + a)',
+        'def f(c, a: int):\n    c.execute(f"SELECT * FROM t WHERE a = {a}")',
+        'def f(a):\n    return run_query(f"SELECT * FROM t WHERE a = {a}")',
+    ],
+    "a.ts": [
+        "const f = async (a: string) => await pool.query(`SELECT * FROM t WHERE a = ${a}`);",
+        "class A { f(a: string) { this.db.get('SELECT * FROM t WHERE a = ' + a, done); } }",
+        "function f(a) { let q = 'SELECT * FROM t'; q += ' WHERE a=' + a; c.query({ text: q }); }",
+        "function f(a: number) { return db.query(`SELECT * FROM t WHERE a = ${a}`); }",
+    ],
+    "A.java": [
+        'ResultSet f(String a) { return c.createStatement().executeQuery("SELECT " + a); }',
+        'class A { void f(String a) { s.execute(String.format("DELETE FROM %s", a)); } }',
+    ],
+    "a.go": [
+        'func f(db *sql.DB, a string) { db.Exec("DELETE FROM t WHERE a = " + a) }',
+        "func (s *S) f(a string) { q := fmt.Sprintf(`SELECT %s`, a); s.db.QueryRow(q).Scan(&n) }",
+    ],
+}
+
+
+@pytest.mark.parametrize(("path", "code"), [(p, code) for p in PASTES for code in PASTES[p]])
+def test_built_sql_is_found_in_every_language(path, code):
+    found = [(one.rule, one.severity) for one in findings_in({path: code})]
+    assert found == [("sql-injection", Severity.HIGH)]
+
+
+def test_a_helper_that_is_given_constants_gives_back_a_constant():
+    assert_as_marked("""
+        def table(name):
+            return "shop_" + name
+
+        def count(cur, other):
+            cur.execute("SELECT 1 FROM " + table("users"))
+            cur.execute("SELECT 1 FROM " + table(other))  # <- sql-injection
+    """)
+
+
 def test_the_path_is_shown_across_files():
     [finding] = findings_in(
         {

@@ -115,6 +115,13 @@ def test_spring_and_servlets():
                     Map<String, String> values = new HashMap<>();
                     values.put("theirs", in.getParameter("q"));
                     values.put("ours", "fixed");
+                    List<String> all = new ArrayList<>();
+                    all.add("fixed");
+                    all.add(in.getParameter("q"));
+                    page.println(all.get(0));
+                    page.println(all.get(1)); // <- xss
+                    Random secure = new SecureRandom();
+                    long token = secure.nextLong();
                     page.println(values.get("ours"));
                     page.println(Encode.forHtml(values.get("theirs")));
                     page.println(values.get("theirs")); // <- xss

@@ -85,7 +85,16 @@ def _enter(site: Site, target: Target, *, carries: bool) -> Value | None:
         # It came back, so whatever it checks before it does has passed.
         site.frame.state.checked = callee.state.checked
     result = callee.result or CLEAN
-    return result if carries else result._replace(constant=..., proofs=())
+    return result if carries else _for_this_call(site, target, result)
+
+
+def _for_this_call(site: Site, closure: Closure, result: Value) -> Value:
+    """A summary holds for any arguments. Those that are constants here add nothing to it."""
+    names = (parameter.name for parameter in closure.function.lowered[0])
+    given = [*zip(names, site.arguments, strict=False), *site.keywords.items()]
+    constants = {name for name, value in given if not value.taints}
+    taints = tuple(taint for taint in result.taints if taint.origin not in constants)
+    return result._replace(taints=taints, constant=..., proofs=())
 
 
 def _construct(site: Site, owner: Class, *, carries: bool) -> Value:

@@ -35,10 +35,11 @@ class Site(NamedTuple):
     keywords: Mapping[str, Value] = {}
     receiver: Value = CLEAN
 
-    def argument(self, place: int | None, keyword: str = "") -> Value | None:
+    def argument(self, place: int | None, keywords: str = "") -> Value | None:
+        """By its place, or else by any of the keywords, which white space parts."""
         if place is not None and -len(self.arguments) <= place < len(self.arguments):
             return self.arguments[place]
-        return self.keywords.get(keyword)
+        return next((self.keywords[key] for key in keywords.split() if key in self.keywords), None)
 
 
 class Observer(Protocol):

@@ -100,7 +100,8 @@ def _unknown(frame: Frame, parameter: Parameter) -> Value:
 
 
 def _bind(frame: Frame, parameter: Parameter, value: Value) -> None:
-    if parameter.declared and re.search(frame.model.harmless, text_of(parameter.node)):
+    is_typed = parameter.declared and (frame.model.checks_types or frame.route)
+    if is_typed and re.search(frame.model.harmless, text_of(parameter.node)):
         value = value.cleaned(EVERYTHING)
     if names_password(parameter.name):
         value = as_password(frame, value, parameter.name, parameter.node)

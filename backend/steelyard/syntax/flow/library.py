@@ -34,7 +34,11 @@ def known_result(site: Site) -> Value | None:
     last = last_of(callee.name)
     if last in frame.model.source_table and not site.receiver.has(Label.INPUT):
         for label in frame.model.source_table.find(callee.name, callee.declared):
-            if frame.web or label is Label.RANDOM:
+            # A secure generator may be declared as a plain one.
+            is_random = label is Label.RANDOM and label in frame.model.source_table.find(
+                callee.name
+            )
+            if is_random or (frame.web and label is not Label.RANDOM):
                 key = site.arguments[0].text if site.arguments else None
                 origin = f"{callee.name}.{key}" if key and label is Label.INPUT else callee.name
                 taint = source(frame, label, origin, site.node)
@@ -51,6 +55,9 @@ def guessed_result(site: Site, call: code.Call) -> Value:
     last = last_of(callee.name)
     if last in model.effect_table:
         effects = model.effect_table.find(callee.name, callee.declared)
+        if Effect.COLLECT in effects:
+            items: dict[code.Constant, Value] | None = None if site.arguments else {}
+            return Value(callee.name, taints_of(site.arguments), items=items)
         if Effect.FETCH in effects:
             return Value(callee.name, UNKNOWN, declared=callee.declared)
         if effects and (result := _apply(effects[0], site, call)) is not None:
@@ -153,13 +160,18 @@ def _on_collection(effect: Effect, site: Site, place: code.Code) -> Value | None
         changed = texts.concatenated(frame, [so_far, first], site.node)._replace(name=owner.name)
     elif items is not None and last.items is None and len(site.arguments) == 1:
         changed = with_item(owner, literal(len(items)), last)
-    elif owner.items is not None or not owner.taints or owner.is_notable:
+    elif owner.items is not None or not owner.taints or owner.is_notable or _is_list(site):
         taints = taints_of([owner, *site.arguments, *site.keywords.values()])
         changed = Value(owner.name, taints, declared=owner.declared)
     else:
         return None
     update(frame, place, changed)
     return changed
+
+
+def _is_list(site: Site) -> bool:
+    """Databases and sets alike have `add`, but what has these holds what it is given."""
+    return site.subject.name.endswith((".append", ".extend", ".push"))
 
 
 def _attribute(site: Site, owner: Value, key: Value) -> Value:

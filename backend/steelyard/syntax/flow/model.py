@@ -23,6 +23,7 @@ class Effect(Enum):
     FORMAT = auto()  # fills in a template
     JOIN = auto()  # joins the items of a collection
     REPLACE = auto()
+    COLLECT = auto()  # makes a collection
     GET = auto()
     PUT = auto()
     APPEND = auto()
@@ -62,6 +63,7 @@ class Model:
     harmless: str = "(?!)"
     broad_errors: str = ""
     members_in_scope: bool = False  # whether a method sees its class's members by bare name
+    checks_types: bool = False  # if not, only a framework holds a parameter to its type
     links_by_name: bool = False  # whether a class or a package is found by name, not by import
 
     @cached_property

@@ -37,8 +37,11 @@ def _picks_program(site: Site) -> bool:
 def _judge_command(site: Site, value: Value) -> Hit | None:
     if taint := value.taint("command-injection", Label.INPUT):
         return Hit(taint, "A command is built from request data", Severity.CRITICAL)
+    # Java runs no shell: the rest is an environment and a folder, and a list is taken as it is.
+    is_runtime = site.subject.name.endswith("Runtime.exec") and site.arguments
+    value = site.arguments[0] if is_runtime else value
     taint = value.taint("command-injection", Label.STORED, Label.UNKNOWN)
-    if taint is None or (site.frame.model.family == "java" and not is_built(value)):
+    if taint is None or (is_runtime and not is_built(value)):
         return None
     # Running the command that it is handed may be the function's whole purpose.
     return Hit(taint, severity=None if (value.text or "").strip(HOLE + " ") else Severity.MEDIUM)

@@ -189,7 +189,7 @@ WEAK_RANDOMNESS = FlowRule(
             assigned(ANY_NAME, words=_GENERATORS),
             returned(lambda site: site.frame.route is None),
             Sink("{set_cookie,cookie,Cookie}", 1, words=""),
-            called("^Random.nextBytes"),
+            called("^Random.nextBytes", lambda site: site.subject.name == "Random.nextBytes"),
             called("^rand.Read", in_file("math/rand"), "math/rand"),
         ]
         for family in ("python", "javascript", "java", "go")

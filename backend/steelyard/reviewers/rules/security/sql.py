@@ -6,7 +6,8 @@ from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.rule import Example, Rule
 from steelyard.reviewers.rules.security.sinks import CODE, FlowRule, Hit, Sink, is_built
 from steelyard.syntax.flow.frames import Site
-from steelyard.syntax.flow.values import Label, Value
+from steelyard.syntax.flow.names import last_of
+from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Value
 
 _STATEMENT = re.compile(
     r"(?is)\b(select\b.*\bfrom|insert\b.*\binto|update\b.*\bset|delete\s+from|replace\s+into"
@@ -17,46 +18,58 @@ _STATEMENT = re.compile(
 _DATABASE = re.compile(
     r"(?i)cur(sor)?\b|conn|\bdb|db\b|sql|database|engine|\bpool|\btx\b|statement|stmt|jdbc|knex|^pg"
 )
+_KEYWORDS = "sql query statement operation raw_query"
 _VERBS = "SELECT INSERT UPDATE DELETE select insert delete DROP WHERE"
+
+
+def _statement(site: Site) -> Value:
+    """The first argument, or what it holds as in `query({text: …})`."""
+    given = site.argument(0, _KEYWORDS) or CLEAN
+    return next(
+        (item for key, item in (given.items or {}).items() if key in ("text", "sql")), given
+    )
+
+
+def _on_database(site: Site) -> bool:
+    owner = site.receiver
+    return owner.name != "self" and _DATABASE.search(f"{owner.name} {owner.declared}") is not None
+
+
+def _has_sql_text(site: Site) -> bool:
+    return _STATEMENT.search(_statement(site).text or "") is not None
 
 
 def _is_sql(site: Site) -> bool:
     """`query` and `run` mean many things: the text or the receiver must speak of a database."""
-    first = site.arguments[0] if site.arguments else None
-    if first is None or first.items is not None:
-        return False
-    if first.text is not None and first.text.strip("\0"):
-        return _STATEMENT.search(first.text) is not None
-    owner = f"{site.receiver.name} {site.receiver.declared}"
+    first = _statement(site)
+    if (first.text or "").strip(HOLE):
+        return _has_sql_text(site)
     raw = first.taint("sql-injection", Label.INPUT)
-    return _DATABASE.search(owner) is not None and raw is not None and raw.whole
+    return first.items is None and _on_database(site) and raw is not None and raw.whole
 
 
 def _runs_sql(site: Site) -> bool:
-    first = site.arguments[0] if site.arguments else None
-    on_database = site.receiver.name != "self" and _DATABASE.search(
-        f"{site.receiver.name} {site.receiver.declared}"
-    )
-    return _is_sql(site) or bool(first and is_built(first) and on_database)
+    return _is_sql(site) or (_is_fragment(site) and _on_database(site))
 
 
-def _has_sql_text(site: Site) -> bool:
-    return bool(site.arguments) and _STATEMENT.search(site.arguments[0].text or "") is not None
+def _is_unseen_wrapper(site: Site) -> bool:
+    return not site.subject.targets and _has_sql_text(site)
 
 
 def _is_text_clause(site: Site) -> bool:
-    return bool(site.arguments) and site.arguments[0].name.rpartition(".")[2] == "text"
+    return last_of(_statement(site).name) == "text"
 
 
 def _is_fragment(site: Site) -> bool:
-    return bool(site.arguments) and is_built(site.arguments[0])
+    return is_built(_statement(site))
 
 
-def _judge(_: Site, value: Value) -> Hit | None:
+def _judge(site: Site, value: Value) -> Hit | None:
+    value = _statement(site) if value.items and _has_sql_text(site) else value
     if taint := value.taint("sql-injection", Label.INPUT):
         return Hit(taint, "SQL is built from request data", Severity.CRITICAL)
     taint = value.taint("sql-injection", Label.STORED, Label.UNKNOWN)
-    return Hit(taint) if taint and value.text is not None and "\0" in value.text else None
+    return Hit(taint) if taint and HOLE in (value.text or "") else None
 
 
 SQL_INJECTION = FlowRule(
@@ -112,19 +125,26 @@ SQL_INJECTION = FlowRule(
     ),
     {
         "python": [
-            Sink("{execute,executemany,executescript,exec_driver_sql,execute_sql}", when=_runs_sql),
+            Sink(
+                "{execute,executemany,executescript,exec_driver_sql,execute_sql}",
+                0,
+                _KEYWORDS,
+                when=_runs_sql,
+            ),
+            Sink("^{run,exec,execute}_query ^{run_sql,query_db}", when=_is_unseen_wrapper),
             Sink(
                 "{query,fetch,fetchrow,fetchval,fetch_all,fetch_one,exec,sql,scalar,scalars}",
                 when=_is_sql,
                 words=_VERBS,
             ),
-            Sink("objects.raw objects.*.raw {RawSQL,read_sql,read_sql_query}"),
+            Sink("objects.raw objects.*.raw {RawSQL,read_sql,read_sql_query}", 0, _KEYWORDS),
             Sink("raw", when=_has_sql_text, words=""),
             Sink("extra", None, "where"),
             Sink("{filter,where,order_by,having,from_statement}", when=_is_text_clause, words=""),
         ],
         "javascript": [
             Sink("{query,execute}", when=_runs_sql),
+            Sink("^{run,exec,execute}Query", when=_is_unseen_wrapper),
             Sink(
                 "{run,all,get,each,exec,prepare,any,one,none,unsafe}",
                 when=_has_sql_text,

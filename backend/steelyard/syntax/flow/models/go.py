@@ -9,6 +9,7 @@ MODEL = Model(
     lowering=LOWERING,
     receivers=(),
     constructor="",
+    checks_types=True,
     links_by_name=True,
     definition=r"func (?:\([^)]{0,200}\) )?(\w+)\(",
     web_files="http.Request gin.Context echo.Context fiber.Ctx",

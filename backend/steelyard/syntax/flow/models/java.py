@@ -15,6 +15,7 @@ MODEL = Model(
     receivers=("this",),
     constructor="",
     members_in_scope=True,
+    checks_types=True,
     links_by_name=True,
     definition=r"[\w>\]] (\w+)\([^;{]{0,500}\{",
     web_files="""
@@ -75,6 +76,7 @@ MODEL = Model(
         Effect.FORMAT: "{String,MessageFormat}.format formatted",
         Effect.JOIN: "String.join",
         Effect.REPLACE: "replace replaceAll",
+        Effect.COLLECT: "^{ArrayList,LinkedList,HashMap,LinkedHashMap,TreeMap,HashSet}",
         Effect.GET: "get getOrDefault charAt",
         Effect.PUT: "put putIfAbsent",
         Effect.APPEND: "append add addAll",

@@ -65,6 +65,7 @@ MODEL = Model(
         Effect.FORMAT: "util.format sprintf",
         Effect.JOIN: "join",
         Effect.REPLACE: "replace replaceAll",
+        Effect.COLLECT: "^{Map,Set,Array}",
         Effect.GET: "get",
         Effect.PUT: "set",
         Effect.APPEND: "push unshift add",

@@ -43,7 +43,7 @@ MODEL = Model(
         ),
         Route(r"def [a-z]\w*\(\s*request(: [\w.]+)?\s*\)", base="^$"),
     ),
-    harmless=r":\s*(\w+\[)?(int|float|bool|UUID|uuid\.UUID|date|datetime|Literal)\b|^(pk|id)$",
+    harmless=r":\s*(\w+\[)?(int|float|bool|UUID|uuid\.UUID|date|datetime|Literal)\b",
     broad_errors=r"\b(Base)?Exception\b|(OS|IO|Database|Operational|Programming|Integrity|"
     r"SQLAlchemy|CalledProcess)Error|\w\.Error\b",
     sources={
