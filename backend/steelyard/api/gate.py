@@ -1,5 +1,6 @@
 """What every request passes: the checks of site and size, protective headers, and the log."""
 
+import asyncio
 import logging
 import os
 import re
@@ -62,6 +63,11 @@ class Gate:
         try:
             app = self._refusal(scope["path"], headers) or self._app
             await app(scope, self._limited(receive, headers), send_with_headers)
+        except asyncio.CancelledError:
+            if status or not self._server.stopping:
+                raise
+            detail = "The server stopped before it was done. Send it again."
+            await refusal(503, detail)(scope, receive, send_with_headers)
         except Exception:  # noqa: BLE001 - the edge of a request
             _log.exception("request raised")
             if not status:
