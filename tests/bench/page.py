@@ -11,7 +11,7 @@ from tests.support.deployment import Deployment
 
 TARGET_MS = 50
 # From the input's own time stamp to the task after the frame that shows its effect. A verdict is
-# timed twice: until the card says that it is saving, and from the server's answer to "Saved".
+# timed twice: until the card says that it is saving, and until it says "Saved".
 STOPWATCH = """() => {
     const time = (start, name) => requestAnimationFrame(() => {
         const { port1, port2 } = new MessageChannel();
@@ -22,25 +22,23 @@ STOPWATCH = """() => {
     for (const type of ["pointerdown", "click", "keydown"]) {
         addEventListener(type, ({ timeStamp }) => time(timeStamp, type), true);
     }
-    new MutationObserver(() => {
-        const fetched = performance.getEntriesByType("resource");
-        const sent = fetched.findLast(({ name }) => name.endsWith("/feedback"));
-        if (!sent || !document.querySelector("[aria-current=true] [aria-pressed=true]")) return;
-        performance.clearResourceTimings();
-        time(sent.responseEnd, "answer");
-    }).observe(document.body, { subtree: true, attributeFilter: ["aria-pressed"] });
+    let clicked;
+    addEventListener("click", ({ timeStamp }) => (clicked = timeStamp), true);
+    new MutationObserver(() => time(clicked, "saved"))
+        .observe(document.body, { subtree: true, attributeFilter: ["aria-pressed"] });
 }"""
 SPANS = {
     "pointerdown": "press on a card, to its selection and its line in the editor",
-    "click": "click on Accept or Reject, to paint",
-    "answer": "the server's answer, to Saved",
+    "click": "click on Accept or Reject, to Saving",
+    "saved": "the same click, through the server and its disk, to Saved",
     "keydown": "j, to the next card and its line",
 }
 
 
 def crowded_file(findings):
-    """Two lines for each finding, which is neither a nit nor folded."""
-    return "".join(f"def _run{n}(text{n}):\n    return eval(text{n})\n" for n in range(findings))
+    """Two lines for each finding, an SQL injection, which is never folded."""
+    query = 'db.execute("SELECT * FROM orders WHERE name = " + name)'
+    return "".join(f"def _find{n}(db, name):\n    return {query}\n" for n in range(findings))
 
 
 def triage(page, clicks):
@@ -61,26 +59,28 @@ def triage(page, clicks):
     return page.evaluate("window.taken")
 
 
-def measure(browser, deployment, findings, clicks):
-    url = f"http://127.0.0.1:{deployment.port}"
+def measure(browser, deployment, url, findings, clicks):
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.set_default_timeout(120_000)
-    weight = sum(first_load(page, url).values())
-    print(f"first load, gzipped: {weight / 1000:.0f} KB (target: under {BUDGET_BYTES // 1000})")
-
     code = crowded_file(findings)
     review = deployment.client.post("/analyze", json={"language": "python", "code": code}).json()
     token = deployment.client.headers["Authorization"].split()[-1]
     page.goto(f"{url}/reviews/{review['id']}?token={token}")
     page.get_by_role("article").first.wait_for()
     shown = sum(not finding["folded"] for finding in review["findings"])
+    assert shown >= findings, review["summary"]
     print(f"{shown:,} findings listed, in a file of {len(code.splitlines()):,} lines")
 
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
     taken = triage(page, clicks)
+    used = {it["name"]: it["value"] for it in devtools.send("Performance.getMetrics")["metrics"]}
     for name, span in SPANS.items():
         median, slow = statistics.median(taken[name]), statistics.quantiles(taken[name], n=20)[-1]
         print(f"  {span}: median {median:.0f} ms, 95% {slow:.0f} ms (target: {TARGET_MS})")
-    print(f"  JavaScript heap: {page.evaluate('performance.memory.usedJSHeapSize') / 1e6:.0f} MB")
+    busy = used["TaskDuration"] * 1000 / clicks
+    print(f"  main thread's CPU for a jump, a verdict and a j together: {busy:.0f} ms")
+    print(f"  JavaScript heap: {used['JSHeapUsedSize'] / 1e6:.0f} MB")
 
 
 def main():
@@ -91,9 +91,12 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Deployment(folder) as deployment:
         deployment.bring_up("redis", "api", "worker")
+        url = f"http://127.0.0.1:{deployment.port}"
         with chromium() as browser:
+            weight = sum(first_load(browser.new_page(), url).values())
+            print(f"first load, gzipped: {weight:,} bytes (target: under {BUDGET_BYTES:,})")
             for findings in (arguments.findings, arguments.baseline):
-                measure(browser, deployment, findings, arguments.clicks)
+                measure(browser, deployment, url, findings, arguments.clicks)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     print(f"peak memory of any one process: {peak / 1024:.0f} MB")
 
