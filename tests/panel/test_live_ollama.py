@@ -5,6 +5,7 @@ It proves the protocol and the gates with a small model, not the quality of a re
 
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -60,9 +61,11 @@ def test_a_bug_is_found_and_only_a_fix_that_passes_the_tests_is_written(cli, rep
     assert found["doubt"] is None
     assert cli("accept", found["id"], cwd=repo.path).returncode == 0
 
-    check = f"{sys.executable} -B -c 'import calc; assert calc.add(2, 0) == 2'"
+    check = f"{sys.executable} -B -c 'import calc; assert calc.add(2, 3) == 5'"
     done = cli("fix", "--test-cmd", check, "--apply", cwd=repo.path)
     print(done.stdout, done.stderr)
     assert done.returncode in {0, 1}
-    mended = CALC.replace("a - b", "a + b")
-    assert source.read_text() == (mended if done.returncode == 0 else CALC)
+    assert (source.read_text() == CALC) == (done.returncode == 1)
+    assert (
+        subprocess.run(check, shell=True, cwd=repo.path, check=False).returncode == done.returncode
+    )
