@@ -12,6 +12,7 @@ _GENERATED_MARK = re.compile(
 _WEB_ASSETS = r"(^|/)(static|public|assets|www|wwwroot|webapp)/"
 _COPIED_LIBRARY = re.compile(rf"{_WEB_ASSETS}(.*/)?(libs?|plugins|bower_components)/")
 _LIBRARY_BANNER = re.compile(r"\A\s*/\*!|@license|@preserve")
+_CODE_MARKS = (";", "function", "return", "=>", "){")
 _LONG_LINE = 300
 _SMALLEST_MINIFIED = 3000
 
@@ -25,7 +26,7 @@ def is_minified(file: SourceFile) -> bool:
     dense = sum(
         len(line)
         for line in file.lines
-        if len(line) > _LONG_LINE and sum(map(line.count, ";{(")) * 100 > len(line)
+        if len(line) > _LONG_LINE and sum(map(line.count, _CODE_MARKS)) * 150 > len(line)
     )
     return dense > max(_SMALLEST_MINIFIED, len(file.text) / 2)
 

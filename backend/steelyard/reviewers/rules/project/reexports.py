@@ -27,8 +27,7 @@ def spare_reexports(
         name = re.split(r"[^\w]", file.lines[finding.line - 1][finding.column - 1 :])[0]
         if any(_takes(*importer, name) for importer in importers.get(file.path, ())):
             continue
-        own = imports_of(facts[file.path]) if file.path in facts else []
-        if any(_runs_a_module(file, one, finding, resolver) for one in own):
+        if _runs_a_module(file, finding, resolver):
             yield finding.model_copy(update={"fix": None})
         else:
             yield finding
@@ -53,14 +52,11 @@ def _takes(importer: SourceFile, imported: Import, module: str, name: str) -> bo
     return name in imported.names or f"{module}.{name}" in importer.text
 
 
-def _runs_a_module(
-    file: SourceFile, imported: Import, finding: RaisedFinding, resolver: Resolver
-) -> bool:
+def _runs_a_module(file: SourceFile, finding: RaisedFinding, resolver: Resolver) -> bool:
     """Importing a whole module may be how its routes, signals or plug-ins get registered."""
-    if not imported.line <= finding.line <= imported.end_line:
-        return False
     unused = finding.message.partition("`")[2].partition("`")[0]
     if unused.partition(".")[0] in sys.stdlib_module_names:
         return False
-    as_module = Import(unused, (), imported.line, imported.end_line)
-    return bool(resolver.resolve(file, as_module).paths) or (not imported.names and "." in unused)
+    submodule = "." in unused and file.lines[finding.line - 1].lstrip().startswith("import ")
+    as_module = Import(unused, (), finding.line, finding.end_line)
+    return submodule or bool(resolver.resolve(file, as_module).paths)

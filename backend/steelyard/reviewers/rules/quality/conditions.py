@@ -110,7 +110,7 @@ def assignment_in_condition(parsed: ParsedFile) -> Iterator[Match]:
     for statement in parsed.nodes("if_statement", "while_statement"):
         for inner in statements_of(statement.child_by_field_name("condition")):
             assigns = inner.type == "assignment_expression" and inner.children[1].type == "="
-            if assigns and "(" not in field_text(inner, "right"):
+            if assigns and re.fullmatch(r"[\w$-]+|['\"].*", field_text(inner, "right")):
                 yield at(inner)
 
 

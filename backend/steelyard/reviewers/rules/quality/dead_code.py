@@ -8,7 +8,7 @@ from tree_sitter import Node
 from steelyard.domain.findings import Fix, Severity
 from steelyard.reviewers.rules.edits import deleting
 from steelyard.reviewers.rules.examples import go, java, java_method, js, py, ts
-from steelyard.reviewers.rules.parts import enclosing_function, modifiers_of, statements_of
+from steelyard.reviewers.rules.parts import COMMENTS, enclosing_function, modifiers_of
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import (
     PARSED_LANGUAGES,
@@ -55,11 +55,12 @@ _CALLED_BY_THE_RUNTIME = re.compile(
     ],
 )
 def unreachable_code(parsed: ParsedFile) -> Iterator[Match]:
-    for jump in parsed.nodes(*_JUMPS) if not parsed.root.has_error else ():
-        if jump.next_named_sibling is None or not jump.parent or jump.parent.type not in _BLOCKS:
+    for block in parsed.nodes(*_BLOCKS) if not parsed.root.has_error else ():
+        if block.named_child_count < 2:
             continue
-        steps = statements_of(jump.parent)
-        if jump != next((step for step in steps if step.type in _JUMPS), None):
+        steps = [step for step in block.named_children if step.type not in COMMENTS]
+        jump = next((step for step in steps if step.type in _JUMPS), None)
+        if jump is None:
             continue
         dead = steps[steps.index(jump) + 1 :]
         if dead and dead[0].type not in _HARMLESS_AFTER_JUMP and "yield" not in text_of(dead[0]):

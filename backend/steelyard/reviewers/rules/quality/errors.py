@@ -87,9 +87,7 @@ def dropped_error(parsed: ParsedFile) -> Iterator[Match]:
         if body is None or field_text(check, "condition") != "err != nil":
             continue
         steps = [text_of(step) for step in statements_of(body)]
-        hides = not steps or (
-            len(steps) == 1 and re.fullmatch(r"return (nil, )*nil", steps[0]) and _can_fail(check)
-        )
+        hides = not steps or (len(steps) == 1 and steps[0] == "return nil" and _can_fail(check))
         if hides and not has_comment(body):
             yield at(check)
 

@@ -40,6 +40,8 @@ def syntax_error(parsed: ParsedFile) -> Iterator[Match]:
     while inner := next((child for child in node.children if child.has_error), None):
         node = inner
     line = min(line_of(node), len(parsed.file.lines))
+    if parsed.language in SCRIPTS and parsed.file.lines[line - 1].lstrip().startswith("["):
+        return  # the grammar reads an array that follows a block as an index
     if parsed.language not in {"typescript", "tsx"} or not _BEYOND_THE_GRAMMAR.search(
         parsed.source
     ):

@@ -19,7 +19,7 @@ from steelyard.syntax.parsing import (
 )
 from steelyard.syntax.symbols import FUNCTIONS, TYPES, definitions
 
-_MEANINGLESS = re.compile(r"(?i)[a-z]\d?|foo|baz|asdf|func\d+|(do_?)?(stuff|thing)s?\d*|my_?func")
+_MEANINGLESS = re.compile(r"(?i)[a-z]|foo|baz|asdf|func\d+|(do_?)?(stuff|thing)s?\d*|my_?func")
 
 
 @Rule(

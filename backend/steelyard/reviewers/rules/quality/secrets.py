@@ -23,6 +23,7 @@ _REMEDY = (
     "the environment or a vault."
 )
 # Joined at run time, so that scanners do not take this file for a leak.
+_SAMPLE = "hunter2"
 _SAMPLE_TOKEN = "ghp" + "_" + "Zx81Qw7e" * 4 + "k2Pd"
 
 
@@ -66,18 +67,18 @@ def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
     explanation=_REMEDY,
     languages=ANY_LANGUAGE,
     bad=[
-        py("DB_PASSWORD = 'hunter2'\n"),
-        py("app.config['SECRET_KEY'] = os.getenv('SECRET_KEY', 'dev')\n"),
-        js("connect('postgres://shop:hunter2@db/shop');\n"),
-        java('class App { String apiKey = "b81c07f3a9d24e65"; }\n'),
-        py("token = jwt.encode({'user': 1}, 'hunter2', algorithm='HS256')\n"),
-        go('var password = "hunter2"\n'),
+        py(f"DB_PASSWORD = '{_SAMPLE}'\n"),
+        py(f"app.config['SECRET_KEY'] = os.getenv('SECRET_KEY', '{_SAMPLE}')\n"),
+        js(f"connect('postgres://shop:{_SAMPLE}@db/shop');\n"),
+        java(f'class App {{ String apiKey = "{_SAMPLE}"; }}\n'),
+        py(f"token = jwt.encode(claims, '{_SAMPLE}', algorithm='HS256')\n"),
+        go(f'var password = "{_SAMPLE}"\n'),
         Example("yaml", "database:\n  password: swordfish\n"),
     ],
     good=[
         py("password = os.environ['DB_PASSWORD']\n"),
         py("PASSWORD_FIELD = 'password'\nerrors = {'password': 'This field is required.'}\n"),
-        py("password = 'hunter2'\n", path="tests/test_login.py"),
+        py(f"password = '{_SAMPLE}'\n", path="tests/test_login.py"),
         py("""query = "WHERE password='" + password + "'"\n"""),
         Example("yaml", "password: ${DB_PASSWORD}\n"),
     ],

@@ -1,6 +1,7 @@
 """Which of ruff's fixes are certain, and mend one finding only."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from steelyard.domain.findings import Fix
@@ -12,14 +13,21 @@ _IMPORTED = re.compile(r"[\w.]+(?:[ \t]+as[ \t]+\w+)?")
 _IMPORTED_FOR_EFFECT = ("readline", "rlcompleter", "sitecustomize", "gevent", "pysqlite3")
 
 
-def certain_fix(diagnostic: Diagnostic, others: Sequence[Diagnostic]) -> Fix | None:
+def import_removals(diagnostics: Sequence[Diagnostic]) -> Counter[int]:
+    """For the start of each import statement, how many of its names ruff would remove."""
+    return Counter(one.edits[0].start for one in diagnostics if one.code == "F401" and one.edits)
+
+
+def certain_fix(diagnostic: Diagnostic, removals: Counter[int]) -> Fix | None:
     edits: Sequence[Edit] = ()
     if diagnostic.code == "B006":
         edits = diagnostic.edits if _keeps_default(diagnostic) else ()
     elif diagnostic.code == "B904":
         edits = _naming_the_cause(diagnostic)
     elif diagnostic.safe:
-        edits = _import_edits(diagnostic, others) if diagnostic.code == "F401" else diagnostic.edits
+        edits = (
+            _import_edits(diagnostic, removals) if diagnostic.code == "F401" else diagnostic.edits
+        )
     if not edits:
         return None
     fix = fix_from(diagnostic.file.text, edits)
@@ -47,16 +55,15 @@ def _naming_the_cause(diagnostic: Diagnostic) -> Sequence[Edit]:
     return [Edit(diagnostic.end, diagnostic.end, f" from {handler[1]}")]
 
 
-def _import_edits(diagnostic: Diagnostic, others: Sequence[Diagnostic]) -> Sequence[Edit]:
+def _import_edits(diagnostic: Diagnostic, removals: Counter[int]) -> Sequence[Edit]:
     """Ruff drops all unused names of a statement at once, though a user may want to keep one."""
     if diagnostic.name.partition(".")[0] in _IMPORTED_FOR_EFFECT:
         return ()
     whole = diagnostic.edits[0]
-    imports = [other for other in others if other.code == "F401" and other is not diagnostic]
-    if any(other.edits == diagnostic.edits for other in imports):
+    if removals[whole.start] > 1:
         return _without_one_name(diagnostic, whole)
     indented = diagnostic.file.text[whole.start] in " \t"
-    if indented and any(other.edits and other.edits[0].start == whole.end for other in imports):
+    if indented and removals[whole.end]:
         # With the next import gone too, the block might be left empty.
         return ()
     return diagnostic.edits

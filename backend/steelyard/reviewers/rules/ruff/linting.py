@@ -13,7 +13,7 @@ from steelyard.reviewers.rules.registry import rule_named
 from steelyard.reviewers.rules.ruff.bugs import python_rule
 from steelyard.reviewers.rules.ruff.configuration import Table, project_settings, ruff_toml
 from steelyard.reviewers.rules.ruff.diagnostics import Diagnostic, diagnostics_in
-from steelyard.reviewers.rules.ruff.fixes import certain_fix
+from steelyard.reviewers.rules.ruff.fixes import certain_fix, import_removals
 from steelyard.reviewers.rules.ruff.sifting import sift
 from steelyard.reviewers.rules.rule import Match, Rule
 from steelyard.syntax.ruff_process import RuffError, ruff_check
@@ -95,7 +95,7 @@ def _check(folder: Path, support: Mapping[str, str]) -> tuple[list[dict[str, Any
 
 
 def _findings(diagnostics: Sequence[Diagnostic], origin: Origin) -> Iterator[RaisedFinding]:
-    line, counted = 1, 0
+    line, counted, removals = 1, 0, import_removals(diagnostics)
     for one in sift(diagnostics):
         file = one.file
         line, counted = line + file.text.count("\n", counted, one.start), one.start
@@ -107,7 +107,7 @@ def _findings(diagnostics: Sequence[Diagnostic], origin: Origin) -> Iterator[Rai
             len(one.before) + 1,
             mask_secrets(one.message),
             severity=Severity.LOW if _is_mild(one, origin) else None,
-            fix=certain_fix(one, diagnostics),
+            fix=certain_fix(one, removals),
         )
         yield rule.raise_at(file.path, match).model_copy(update={"rule": one.code})
 
