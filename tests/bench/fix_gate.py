@@ -67,6 +67,8 @@ def try_problem(problem, language, project, replies, limit):
         project.claim((path, 1))
         replies[:] = [block(before, after)]
         run = project.fix(command)
+        assert run.status == "complete", (problem["task_id"], run.missing)
+        assert run.outcomes, (problem["task_id"], run)
         landed = run.outcomes[0].fate is Fate.FIXED
         if landed:
             project.git_apply(run)

@@ -96,7 +96,11 @@ class Project:
 
     def git_apply(self, run):
         subprocess.run(
-            ["git", "apply"], cwd=self.root, input=self.patch(run), check=True, env=os.environ
+            ["git", "apply", "--whitespace=nowarn"],
+            cwd=self.root,
+            input=self.patch(run),
+            check=True,
+            env=os.environ,
         )
 
     @contextmanager

@@ -6,11 +6,15 @@ import shutil
 import pytest
 
 from steelyard.domain.errors import UsageError
-from steelyard.domain.fix_runs import Fate, Proof
+from steelyard.domain.fix_runs import Fate, FixRequest, Proof
+from steelyard.domain.sources import Origin
+from steelyard.fixing.pipeline import run_fix
+from steelyard.fixing.runs import cancel_fix, queue_fix
 from steelyard.learning.activity import activity
 from steelyard.learning.catch_up import pending_verdicts
 from steelyard.learning.verdicts import accepted_ids
 from steelyard.review.pipeline import run_review
+from steelyard.store.reviews import delete_review
 from steelyard.workspace.snapshots import SentText, from_texts
 from tests.fixing.project import fates
 from tests.support.snapshots import paste
@@ -147,6 +151,41 @@ def test_the_patch_of_an_upload_fits_the_file_that_was_sent(project, path):
     project.accept("F401")
     project.git_apply(project.fix())
     assert (project.root / path).read_bytes() == re.sub(rb"import os\r?\n", b"", SAVED[path])
+
+
+def test_a_checkout_is_tested_only_with_a_command_that_is_given(project):
+    project.write({"app.py": UNUSED})
+    pull = paste(UNUSED, origin=Origin.PULL_REQUEST)
+    project.last_review = run_review(project.store, project.settings, pull)
+    project.accept("F401")
+    project.configure(test_command="false")
+
+    def fix(command):
+        given = {"test_command": command, "checkout": project.root}
+        return run_fix(project.store, project.settings, project.queue().id, **given)
+
+    assert fix(None).tests.runs == 0
+    assert fix("python app.py").tests.status is Proof.PASSED
+    assert fates(fix("grep os app.py")) == [Fate.FAILED_TESTS]
+
+
+def test_with_no_review_named_it_takes_what_is_left_of_all_of_them(project):
+    for name in "abc":
+        project.review({f"{name}.py": UNUSED})
+        project.decide(lambda finding, name=name: finding.path == f"{name}.py")
+    delete_review(project.store, project.last_review.id)
+    project.write({"b.py": "print(1)\n"})
+    queued = queue_fix(project.store, FixRequest(), project.root, project.last_review.repo)
+    run = run_fix(project.store, project.settings, queued.id)
+    assert [(outcome.path, outcome.fate) for outcome in run.outcomes] == [("a.py", Fate.FIXED)]
+
+
+def test_a_run_that_is_cancelled_while_queued_never_starts(project):
+    project.review({"app.py": UNUSED})
+    project.accept("F401")
+    run_id = cancel_fix(project.store, project.queue().id).id
+    run = run_fix(project.store, project.settings, run_id)
+    assert (run.status, run.outcomes) == ("cancelled", [])
 
 
 def test_a_formatter_touches_only_the_fixed_lines(project):

@@ -14,8 +14,9 @@ from steelyard.domain.errors import TooLargeError
 from steelyard.domain.fix_runs import Fate, Proof
 from steelyard.workspace.test_commands import detect_test_command
 from steelyard.workspace.test_runs import read_results
-from tests.fixing.project import fates
+from tests.fixing.project import Project, fates
 from tests.standins.scripted_coder import block
+from tests.support.repository import Repository
 
 HOOK = """import sys, importlib.util
 class Finder:
@@ -94,6 +95,17 @@ def test_what_tests_write_never_reaches_the_tree(project):
     assert_gated(
         project, "calc.py", 1, f"{scribble} && python -c 'import calc; assert calc.two == 2'"
     )
+
+
+def test_git_in_the_copy_of_a_worktree_leaves_the_users_index_alone(project, tmp_path):
+    project.write({"calc.py": "two = 1 + 1\n"})
+    project.repo.commit()
+    project.repo.git("worktree", "add", tmp_path / "second")
+    second = Project(Repository(tmp_path / "second"), project.store, project.settings)
+    assert_gated(
+        second, "calc.py", 1, "git add --all; python -c 'import calc; assert calc.two == 2'"
+    )
+    assert second.repo.git("status", "--short") == ""
 
 
 def test_node_workspaces(project):
