@@ -17,6 +17,10 @@ _BUILT = re.compile(
     r"(^|/)(dist|build|out|target|gen|node_modules|\.\w[^/]*|_[^/]*|version)(/|$)"
     r"|generated|\.gen\b|_pb2?\b|\.node$|\$types|\+types|local_settings"
 )
+_MADE_FOR_JAVA = re.compile(
+    r"B?R|BuildConfig|(Q|Immutable|Dagger|AutoValue_|Hilt_)[A-Z].*|.*(_|Impl|Builder|Grpc|Protos?"
+    r"|Binding|Lexer|Parser|Constants|Version|BuildConfig)"
+)
 
 
 class Resolution(NamedTuple):
@@ -36,7 +40,7 @@ class Resolver:
         if file.language == "go":
             return self._go(imported.module)
         if file.language == "java":
-            return self._java(imported.module)
+            return self._java(file, imported.module)
         return self._script(folder, imported.module)
 
     def python_module(self, base: str) -> str | None:
@@ -144,11 +148,23 @@ class Resolver:
                 classes[posixpath.basename(path).removesuffix(".java")].append(path)
         return classes
 
-    def _java(self, module: str) -> Resolution:
-        # A package may be spread over libraries and generated code, so a class is never missing.
+    def _java(self, file: SourceFile, module: str) -> Resolution:
         outer = re.match(r"((?:[a-z_]\w*\.)+)([A-Z]\w*)", module)
         if outer is None:
             return Resolution()
         ending = f"/{outer[0].replace('.', '/')}.java"
         named_so = self._java_classes.get(outer[2], ())
-        return Resolution(tuple(path for path in named_so if f"/{path}".endswith(ending)))
+        if paths := tuple(path for path in named_so if f"/{path}".endswith(ending)):
+            return Resolution(paths)
+        # It is missing only from a package that the file's own source folder holds.
+        own = re.search(r"(?m)^package ([\w.]+);", file.text)
+        root = posixpath.dirname(file.path).removesuffix(own[1].replace(".", "/") if own else "")
+        base = posixpath.join(root, outer[0].replace(".", "/"))
+        is_ours = any(
+            name.endswith(".java") for name in self._folders.get(posixpath.dirname(base), ())
+        )
+        return (
+            self.absent(base)
+            if is_ours and not _MADE_FOR_JAVA.fullmatch(outer[2])
+            else Resolution()
+        )

@@ -6,14 +6,15 @@ from typing import Any
 
 from steelyard.domain.findings import RaisedFinding, Severity
 from steelyard.domain.sources import Snapshot, SourceFile
-from steelyard.reviewers.rules.examples import js, py, ts
+from steelyard.reviewers.rules.examples import java, js, py, ts
 from steelyard.reviewers.rules.project.cycles import shortest_cycle, tangles
 from steelyard.reviewers.rules.project.exports import may_export, type_names
 from steelyard.reviewers.rules.rule import Example, Match, ProjectAnalysis, Rule
 from steelyard.syntax.imports import Import, Resolver, imports_in
 from steelyard.syntax.parsing import SCRIPTS, ParsedFile
 
-_LANGUAGES = ("python", *SCRIPTS, "go")
+_LANGUAGES = ("python", *SCRIPTS, "java", "go")
+_JAVA_TAX = {"shop/tax/Tax.java": "package shop.tax;\n"}
 _GO_MODULE = {"go.mod": "module example.com/shop\n"}
 
 broken_import = Rule(
@@ -28,12 +29,14 @@ broken_import = Rule(
         py("from .prices import total\n", path="shop/cart.py", beside={"shop/__init__.py": ""}),
         py("from prices import totl\n", beside={"prices.py": "total = 1\n"}),
         js("import { total } from './prices.js';\n", beside={"price.js": ""}),
+        java("package shop;\nimport shop.tax.Rate;\n", path="shop/Cart.java", beside=_JAVA_TAX),
         Example("go", 'package app\nimport "example.com/shop/prices"\n', beside=_GO_MODULE),
     ],
     good=[
         py("try:\n    from .speedups import total\nexcept ImportError:\n    total = sum\n"),
         ts("import { total } from './prices.js';\n", beside={"prices.ts": "export let total;\n"}),
         py("from shop import cart, tax\n", beside={"shop/cart.py": "", "shop/tax.py": ""}),
+        java("package shop;\nimport shop.tax.QTax;\n", path="shop/Cart.java", beside=_JAVA_TAX),
         js("const { total } = require('./dist/prices');\n"),
     ],
 )
@@ -44,7 +47,8 @@ import_cycle = Rule(
     message="Files import each other",
     explanation="Whichever is loaded first sees the other half made, so the order of imports "
     "decides whether the program starts. Move what they share into a module of its own.",
-    languages=_LANGUAGES,
+    # Java's classes refer to each other freely, and load in any order.
+    languages=("python", *SCRIPTS, "go"),
     bad=[
         py("import cart\n", beside={"cart.py": "import app\n"}),
         js("require('./cart');\n", beside={"cart.js": "require('./app');\n"}),
@@ -104,6 +108,8 @@ def _missing_name(
 
 
 def _loads(file: SourceFile, imported: Import, target: str, facts: Mapping[str, Any]) -> bool:
+    if file.language not in import_cycle.languages:
+        return False
     if not imported.eager or target not in facts or _unit(target) == _unit(file.path):
         return False
     # A package's front file and its parts refer to each other as a matter of course.
