@@ -288,3 +288,8 @@ def test_sign_in():
             digest.update((salt + password).encode())  # <- fast-password-hash
             return digest.hexdigest()
     """)
+
+
+def test_debug_mode_however_it_is_written():
+    for line in ("app.run(debug = True)", "app.debug = True", "app.config['DEBUG'] = True"):
+        assert_as_marked(f"{line}  # <- debug-mode\n")

@@ -82,7 +82,8 @@ COMMAND_INJECTION = FlowRule(
     ),
     {
         "python": [
-            Sink("os.{system,popen,popen2,popen3,popen4} create_subprocess_shell exec_command"),
+            Sink("os.system", words="system("),
+            Sink("os.{popen,popen2,popen3,popen4} create_subprocess_shell exec_command"),
             Sink("{subprocess,commands}.{getoutput,getstatusoutput}"),
             Sink(_SUBPROCESS, 0, "args", when=_uses_shell, words="shell"),
             Sink(

@@ -63,10 +63,15 @@ DEBUG_MODE = FlowRule(
             assigned(
                 f"{_SERVERS}.{{debug,use_debugger}}",
                 lambda site: is_set_to(True)(site) and "asyncio" not in site.subject.name,
+                "debug=True .run( app.debug use_debugger Application( FastAPI(",
             ),
-            assigned("dict.debug", lambda site: site.frame.web and is_set_to(True)(site)),
+            assigned(
+                "dict.debug",
+                lambda site: site.frame.web and is_set_to(True)(site),
+                "\"debug\": 'debug':",
+            ),
             assigned("DEBUG", _turns_debug_on),
-            called("bottle.debug", is_set_to(True)),
+            called("bottle.debug", is_set_to(True), "debug(True"),
         ]
     },
     _judge_debug,

@@ -123,6 +123,7 @@ TEMPLATE_INJECTION = FlowRule(
                 "render_template_string {jinja2,template,mako}.Template bottle.template",
                 0,
                 "source",
+                words="render_template_string Template( bottle",
             ),
             Sink("from_string", when=in_file(r"[jJ]inja|django\.template")),
         ],

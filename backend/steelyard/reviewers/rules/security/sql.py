@@ -19,7 +19,9 @@ _DATABASE = re.compile(
     r"(?i)cur(sor)?\b|conn|\bdb|db\b|sql|database|engine|\bpool|\btx\b|statement|stmt|jdbc|knex|^pg"
 )
 _KEYWORDS = "sql query statement operation raw_query"
-_VERBS = "SELECT INSERT UPDATE DELETE select insert delete DROP WHERE"
+_VERBS = "SELECT INSERT UPDATE DELETE DROP WHERE " + " ".join(
+    quote + verb for quote in "\"'`" for verb in ("select", "insert", "update", "delete")
+)
 
 
 def _statement(site: Site) -> Value:
@@ -137,9 +139,10 @@ SQL_INJECTION = FlowRule(
                 when=_is_sql,
                 words=_VERBS,
             ),
-            Sink("objects.raw objects.*.raw {RawSQL,read_sql,read_sql_query}", 0, _KEYWORDS),
+            Sink("objects.raw objects.*.raw", 0, _KEYWORDS, words=".raw("),
+            Sink("{RawSQL,read_sql,read_sql_query}", 0, _KEYWORDS),
             Sink("raw", when=_has_sql_text, words=""),
-            Sink("extra", None, "where"),
+            Sink("extra", None, "where", words=".extra("),
             Sink("{filter,where,order_by,having,from_statement}", when=_is_text_clause, words=""),
         ],
         "javascript": [
