@@ -196,7 +196,7 @@ def test_a_formatter_touches_only_the_fixed_lines(project):
     assert project.read("app.py") == "a  =  'one'\nprint(\"two\")\nb  =  'three'\n"
 
 
-CHAIN = "import os\n\n\ndef answer():\n    return 1\n    print(os)\n"
+CHAIN = "import os\n\n\ndef answer():\n    raise ValueError\n    print(os)\n"
 
 
 def test_auto_goes_on_until_nothing_new_appears_and_gives_no_verdict(project):
@@ -209,7 +209,7 @@ def test_auto_goes_on_until_nothing_new_appears_and_gives_no_verdict(project):
     assert (run.rounds, accepted_ids(project.store, review.repo)) == (2, [])
     assert activity(project.store).items == []
     project.git_apply(run)
-    assert project.read("app.py").strip() == "def answer():\n    return 1"
+    assert project.read("app.py").strip() == "def answer():\n    raise ValueError"
 
 
 def test_auto_keeps_to_its_limits(project):

@@ -53,6 +53,7 @@ def test_tries_are_bounded_and_the_judge_cannot_overrule_the_tests(adding):
         ("DECLINE: It is meant to subtract.", Fate.DECLINED, "It is meant to subtract."),
         ("ALREADY FIXED", Fate.DECLINED, "gone"),
         (block("return a - b", "return a + c"), Fate.REJECTED, "F821"),
+        (block("return a - b", "return a + b\nreturn a - b"), Fate.REJECTED, "unreachable"),
         (block("return a - b", "return eval(a) + b"), Fate.REJECTED, "worse"),
         (block("return a - b", "return 'STEELYARD_SECRET_1_'"), Fate.NO_EDIT, "placeholder"),
         ("../outside.py\n" + block("", "x = 1"), Fate.NO_EDIT, "needs lines"),
@@ -119,7 +120,17 @@ def test_a_providers_error_makes_the_run_incomplete(adding, failing):
         adding.settings = server.configure(adding.settings)
         run = adding.fix()
     assert (run.status, run.files, adding.read("app.py")) == ("incomplete", [], ADD)
+    assert fates(run) == [Fate.NO_EDIT if failing == "coder" else Fate.UNJUDGED]
     assert run.missing[0].startswith(f"The {failing} failed")
+
+
+@pytest.mark.parametrize(("second", "fate"), [(2, Fate.FIXED), (1, Fate.REJECTED)])
+def test_a_ruling_too_many_counts_only_as_a_refusal_of_a_real_fix(adding, second, fate):
+    approval = {"fix": 1, "reason": "Yes.", "approve": True, "score": 9}
+    rulings = {"rulings": [approval, approval | {"fix": second, "approve": False}]}
+    with ModelServer(lambda call: RIGHT if is_coder(call) else rulings) as server:
+        adding.settings = server.configure(adding.settings)
+        assert fates(adding.fix()) == [fate]
 
 
 def test_cancelling_does_not_wait_for_the_model(adding):

@@ -24,6 +24,7 @@ class Fate(StrEnum):
     FAILED_TESTS = "failed_tests"
     UNPROVEN = "unproven"  # the tests fail with the fix and without it
     REJECTED = "rejected"  # by the judge
+    UNJUDGED = "unjudged"  # the judge's model failed, and a model's edit needs its ruling
 
     @property
     def label(self) -> str:

@@ -70,7 +70,8 @@ class SuiteGate:
             # Halving cannot help, and nor can the coder unless its one fix was to mend the tests.
             final = len(edits) > 1 or run.code is None or edits[0].coder == "rule"
             return [], [
-                Setback(e.task, reading.fate, reading.reason, e, run.output, final) for e in edits
+                Setback(e.task, reading.fate, reading.reason, e, reading.proof, run.output, final)
+                for e in edits
             ]
         return sift(texts, edits, self._fault)
 
@@ -106,7 +107,9 @@ class SuiteGate:
         reading, run = self._try(after, confirm=len(edits) == 1)
         if reading.proof is not Proof.FAILED:
             return None
-        return Setback(edits[0].task, reading.fate, reading.reason, edits[0], run.output)
+        return Setback(
+            edits[0].task, reading.fate, reading.reason, edits[0], reading.proof, run.output
+        )
 
     def _change(self, texts: Texts) -> Change:
         return tuple((path, texts[path]) for path in self._codebase.changed(texts))

@@ -90,7 +90,7 @@ class Judge:
         numbered = dict(enumerate(edits, 1))
 
         def check(answer: Rulings) -> None:
-            if sorted(ruling.fix for ruling in answer.rulings) != list(numbered):
+            if not numbered.keys() <= {ruling.fix for ruling in answer.rulings}:
                 raise GarbledReplyError(f"give one ruling for each of the fixes {list(numbered)}")
 
         cases = [self._case(number, edit, tests) for number, edit in numbered.items()]
@@ -99,22 +99,25 @@ class Judge:
                 Prompt.of(fill_prompt(_PACKAGE, "judge"), *cases), Rulings, check=check
             )
         except ModelError as error:
-            return self._without_ruling(edits, f"The judge failed: {error}")
+            return self._without_ruling(edits, tests.proof, f"The judge failed: {error}")
         refusals = []
-        for ruling in answer.rulings:
-            edit = numbered[ruling.fix]
+        for number, edit in numbered.items():
+            # Small models rule twice on a fix, or on one that does not exist. A refusal counts.
+            ruling = min((r for r in answer.rulings if r.fix == number), key=lambda r: r.approve)
             if ruling.approve:
                 self.approvals[edit] = Approval(ruling.reason, ruling.score)
             else:
-                refusals.append(Setback(edit.task, Fate.REJECTED, ruling.reason, edit))
+                refusals.append(Setback(edit.task, Fate.REJECTED, ruling.reason, edit, tests.proof))
         return refusals
 
-    def _without_ruling(self, edits: list[Edit], failure: str) -> list[Setback]:
+    def _without_ruling(self, edits: list[Edit], proof: Proof, failure: str) -> list[Setback]:
         """A rule's own fix stands without a model's word. A model's edit does not."""
         self._tracker.miss(failure)
         self.approvals |= {edit: _by_rules(edit) for edit in edits if edit.coder == "rule"}
         unheard = (edit for edit in edits if edit.coder == "model")
-        return [Setback(edit.task, Fate.NO_EDIT, failure, edit, final=True) for edit in unheard]
+        return [
+            Setback(edit.task, Fate.UNJUDGED, failure, edit, proof, final=True) for edit in unheard
+        ]
 
 
 def _by_rules(edit: Edit) -> Approval:

@@ -18,6 +18,8 @@ from steelyard.workspace.line_changes import split_lines
 
 # What these raise is broken code, however slight the finding whose fix brought it.
 _CORRECTNESS = ("logic", "interface")
+# The mark of an edit that put its lines before those that it was to replace.
+_BOTCHED = "unreachable-code"
 
 
 class RuleChecker:
@@ -119,7 +121,8 @@ def _kind(raised: RaisedFinding) -> tuple[str, Severity]:
 
 def _is_worse(raised: RaisedFinding, than: Severity) -> bool:
     floor = Severity.MEDIUM if raised.reviewer in _CORRECTNESS else Severity.HIGH
-    return raised.severity.rank > than.rank or raised.severity.rank >= floor.rank
+    lowest = min(than.rank + 1, floor.rank)
+    return raised.severity.rank >= lowest or raised.rule == _BOTCHED
 
 
 def wording(problem: RaisedFinding | Finding) -> str:

@@ -62,12 +62,9 @@ class Setback:
     fate: Fate
     reason: str
     edit: Edit | None = None
+    tests: Proof = Proof.NOT_TESTED
     output: str = ""  # of the tests
     final: bool = False  # another try would not help
-
-    @property
-    def tests(self) -> Proof:
-        return Proof.FAILED if self.fate in (Fate.FAILED_TESTS, Fate.UNPROVEN) else Proof.NOT_TESTED
 
 
 # What is wrong with the second texts, which these edits made from the first.

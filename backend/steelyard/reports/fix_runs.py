@@ -24,7 +24,7 @@ def render_fix(run: FixRun, format: FixFormat) -> str:  # noqa: A002
 def _totals(run: FixRun) -> Iterator[str]:
     yield run.summary or f"It is {run.status}."
     tests = run.tests
-    if run.files or tests.runs:
+    if run.files or tests.status is Proof.FAILED:
         yield f"{tests.status.label.capitalize()}: {tests.detail}"
     if run.score is not None:
         yield f"The judge's score: {run.score:g} of 10."
