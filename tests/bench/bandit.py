@@ -5,9 +5,23 @@ import os
 import shutil
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
+from steelyard.domain.settings import Folders, Settings
+from steelyard.reviewers.rules.run import run_rules
+from steelyard.workspace.snapshots import from_paths
 from tests.bench.terminal import STEELYARD, build, gather, measure, scratch_home
+
+
+def rules_alone(folder, home):
+    """Seconds for a first and a second run of the rules, without start-up, ranking or storing."""
+    settings = Settings(folders=Folders.under(home), environment={"PATH": os.environ["PATH"]})
+    for _ in range(2):
+        snapshot = from_paths([folder], settings)
+        start = time.perf_counter()
+        run_rules(snapshot, settings)
+        yield time.perf_counter() - start
 
 
 def main():
@@ -24,11 +38,13 @@ def main():
         review = [STEELYARD, "review", "--format", "json"]
         cold, warm = measure(review, folder, env), measure(review, folder, env)
         peer = measure([program, "-q", "-r", "-f", "json", "--exit-zero", "."], folder, env)
+        first, second = rules_alone(folder, scratch / "rules")
     cores = os.cpu_count()
     print(f"{lines:,} lines on {cores} cores")
     print(f"Bandit            {peer}")
     print(f"Steelyard, cold   {cold}  {peer.seconds / cold.seconds:.1f} times as fast (target 3)")
     print(f"Steelyard, again  {warm}  {cold.seconds / warm.seconds:.1f} times as fast (target 5)")
+    print(f"The rules alone   {first:6.2f} s, again {second:.2f} s: {first / second:.0f} times")
     print(f"Memory of all its processes: at most {cold.megabytes * cores:.0f} MB (target 1,000)")
 
 

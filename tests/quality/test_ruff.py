@@ -94,6 +94,8 @@ def bound_names(text):
     return {alias.asname or alias.name for node in imports for alias in node.names}
 
 
+# The engine raises the recursion limit, which hypothesis remarks on.
+@pytest.mark.filterwarnings("ignore:The recursion limit")
 @settings(max_examples=40, deadline=None)
 @given(
     used=st.lists(st.booleans(), min_size=3, max_size=3),
