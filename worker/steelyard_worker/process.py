@@ -52,6 +52,7 @@ def work(settings: Settings, name: str, lanes: list[Lane], supervisor: int) -> N
     if Lane.FEEDBACK in lanes:
         threading.Thread(target=follow_log, args=(store,), daemon=True).start()
     else:
+        os.nice(10)  # when the cores are full, clicks and their learning come first
         observe_model_calls(partial(count_model_call, store))
 
     class StoreJob(Job):
