@@ -32,7 +32,7 @@ def test_accepted_findings_become_a_tested_patch(cli, cli_env, repo, visit):
         expect(page.get_by_text("Tests passed", exact=True)).to_be_visible()
         stages = page.get_by_role("list", name="Stages").get_by_role("heading")
         expect(stages).to_have_text(["Trust done", "Coder done", "Tests done", "Judge done"])
-        fates = page.get_by_role("list", name="Fates").get_by_role("listitem")
+        fates = page.get_by_role("group", name="Fates").get_by_role("listitem")
         expect(fates.filter(has_text="shop.py:3")).to_contain_text("Fixed")
         expect(fates.filter(has_text="shop.py:8")).to_contain_text("Needs a model")
         expect(page.get_by_label("shop.py before")).to_contain_text("import os")

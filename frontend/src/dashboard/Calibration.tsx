@@ -9,12 +9,14 @@ import { Panel } from "./Panel";
 type Bin = Dashboard["calibration"][number];
 
 export function Calibration({ bins }: { bins: Bin[] }) {
+  const most = Math.max(...bins.map(({ verdicts }) => verdicts));
+  const radius = (bin: Bin | undefined) => 2 + 6 * Math.sqrt((bin?.verdicts ?? 0) / most);
   return (
     <Panel
       title="Calibration"
       hint={
         bins.length > 0
-          ? "Share accepted (up) against the score given (across). The dashes are perfect."
+          ? "Score given (across) and share accepted (up). On the dashes they agree."
           : undefined
       }
     >
@@ -37,7 +39,15 @@ export function Calibration({ bins }: { bins: Bin[] }) {
             stroke="var(--text-faint)"
             strokeDasharray="3 3"
           />
-          <Line {...LINE} dataKey="observed" dot={DOT} activeDot={DOT} />
+          <Line
+            {...LINE}
+            dataKey="observed"
+            stroke="none"
+            dot={({ cx, cy, index }) => (
+              <circle key={index} {...DOT} cx={cx} cy={cy} r={radius(bins[index])} />
+            )}
+            activeDot={false}
+          />
           <Tip<Bin>>
             {({ predicted, observed, verdicts }) => (
               <>

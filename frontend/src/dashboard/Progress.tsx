@@ -2,11 +2,13 @@ import { TrendingUp } from "lucide-react";
 import { Line, LineChart, XAxis, YAxis } from "recharts";
 import type { Dashboard } from "../api/records";
 import { Empty } from "../ui/Empty";
-import { percent } from "../ui/format";
+import { counted, percent } from "../ui/format";
 import { AXIS, DOT, Grid, LINE, moment, SHARE_AXIS, Tip } from "./charting";
 import { Panel } from "./Panel";
 
 type Period = Dashboard["periods"][number];
+
+const SMOOTHED_OVER = 5;
 
 function acceptance(periods: readonly Period[]) {
   const total = (name: "accepted" | "rejected") =>
@@ -19,6 +21,17 @@ function trend(periods: readonly Period[]) {
   return `${percent(acceptance(periods.slice(0, half)))} of shown findings were accepted at first, and ${percent(acceptance(periods.slice(half)))} lately.`;
 }
 
+/** Each period, with the verdicts counted up to its end and the share over the last few. */
+const pointsOf = (periods: readonly Period[]) =>
+  periods.map((period, index) => ({
+    ...period,
+    verdicts: periods
+      .slice(0, index + 1)
+      .reduce((sum, { accepted, rejected }) => sum + accepted + rejected, 0),
+    share: acceptance([period]),
+    recent: acceptance(periods.slice(Math.max(index + 1 - SMOOTHED_OVER, 0), index + 1)),
+  }));
+
 export function Progress({ periods }: { periods: Period[] }) {
   const enough = periods.length > 1;
   return (
@@ -27,23 +40,26 @@ export function Progress({ periods }: { periods: Period[] }) {
         <LineChart
           responsive
           className="chart"
-          data={periods}
+          data={pointsOf(periods)}
           title="Share of shown findings accepted, over time"
-          margin={{ top: 8, right: 20 }}
+          margin={{ top: 8, right: 40 }}
         >
           <Grid />
           <XAxis
             {...AXIS}
-            tickFormatter={(index: number) => moment(periods[index]?.at ?? "")}
-            minTickGap={48}
+            dataKey="verdicts"
+            tickFormatter={(count: number) => counted(count, "verdict")}
+            minTickGap={40}
           />
           <YAxis {...SHARE_AXIS} width={48} />
           <Line
             {...LINE}
-            dataKey={(period: Period) => acceptance([period])}
-            dot={DOT}
+            dataKey="share"
+            stroke="none"
+            dot={{ ...DOT, fillOpacity: 0.4 }}
             activeDot={DOT}
           />
+          <Line {...LINE} dataKey="recent" type="monotone" dot={false} activeDot={false} />
           <Tip<Period>>
             {({ accepted, rejected, at }) => (
               <>

@@ -9,6 +9,8 @@ import { Panel } from "./Panel";
 
 type Point = Dashboard["history"][string][number];
 
+const BELOW_THE_CHART = 88;
+
 // Before its first verdict a reviewer has no measured band, so the first one is drawn back to it.
 const start = ([first]: readonly Point[]) => ({ ...first, position: 0, weight: 1 });
 
@@ -38,7 +40,7 @@ function WeightChart({ name, points }: { name: string; points: readonly Point[] 
         dot={points.length < 12 && { ...DOT, r: 2.5 }}
         activeDot={DOT}
       />
-      <Tip<Point>>
+      <Tip<Point> top={BELOW_THE_CHART}>
         {({ position, weight, low, high, cause, at }) =>
           position === 0 ? (
             "Starts at 1.00"

@@ -29,9 +29,16 @@ export const moment = (time: string) =>
 export const Grid = () => <CartesianGrid vertical={false} stroke="var(--line)" />;
 
 /** A tooltip that describes the point under the pointer, or the one reached by the arrow keys. */
-export function Tip<Point>({ children }: { children: (point: Point) => ReactNode }) {
+export function Tip<Point>({
+  top,
+  children,
+}: {
+  top?: number;
+  children: (point: Point) => ReactNode;
+}) {
   return (
     <Tooltip
+      position={{ y: top }}
       isAnimationActive={false}
       cursor={{ stroke: "var(--line-strong)" }}
       wrapperStyle={{ zIndex: 2 }}

@@ -30,7 +30,7 @@ const theme = EditorView.theme({
   ".cm-content": { padding: "8px 0", caretColor: "var(--text)" },
   ".cm-line": { padding: "0 16px 0 8px" },
   ".cm-gutters": { border: "none", backgroundColor: "var(--surface)", color: "var(--text-faint)" },
-  ".cm-lineNumbers .cm-gutterElement": { minWidth: "32px", padding: "0 8px 0 2px" },
+  ".cm-lineNumbers .cm-gutterElement": { minWidth: "32px", padding: "0 8px 0 6px" },
   ".cm-placeholder": { color: "var(--text-faint)" },
   ".cm-panels": {
     backgroundColor: "var(--sunken)",
@@ -51,7 +51,6 @@ const theme = EditorView.theme({
 export const appearance = [
   // Lines are counted as git counts them, so a lone carriage return ends none.
   EditorState.lineSeparator.of("\n"),
-  EditorView.lineWrapping,
   lineNumbers(),
   highlightSpecialChars(),
   syntaxHighlighting(colours),

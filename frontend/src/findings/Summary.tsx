@@ -5,7 +5,7 @@ import { Notice } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
 import { ScoreBadge } from "../ui/ScoreBadge";
 import { ReviewMenu } from "../workbench/ReviewMenu";
-import { type Filters, isShown } from "./arrange";
+import type { Filters } from "./arrange";
 import { SEVERITIES } from "./severities";
 
 interface Props {
@@ -15,7 +15,7 @@ interface Props {
 }
 
 function Counts({ review, severities, onFilter }: Props) {
-  const shown = review.findings.filter(isShown);
+  const shown = review.findings.filter(({ folded }) => !folded);
   return SEVERITIES.map((severity) => {
     const count = shown.filter((finding) => finding.severity === severity).length;
     const chosen = severities.includes(severity);

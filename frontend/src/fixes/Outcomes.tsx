@@ -1,6 +1,6 @@
 import type { FixOutcome } from "../api/records";
 import { Prose } from "../ui/Prose";
-import { FATES } from "./labels";
+import { FATES, PROOFS } from "./labels";
 
 export function Output({ title, text }: { title: string; text: string }) {
   return (
@@ -15,39 +15,54 @@ export function Output({ title, text }: { title: string; text: string }) {
 
 export function Outcomes({ outcomes }: { outcomes: readonly FixOutcome[] }) {
   return (
-    <ul className="panel" aria-label="Fates">
-      {outcomes.map(
-        ({ finding_id, fate, message, path, line, reason, coder, attempts, test_output, diff }) => (
-          <li key={finding_id} className="outcome">
-            <span>
-              <span className="badge" data-tone={FATES[fate].tone}>
-                {FATES[fate].words}
+    <div className="panel outcomes" role="group" aria-label="Fates" tabIndex={0}>
+      <ul>
+        {outcomes.map(
+          ({
+            finding_id,
+            fate,
+            message,
+            path,
+            line,
+            reason,
+            coder,
+            attempts,
+            tests,
+            test_output,
+            diff,
+          }) => (
+            <li key={finding_id} className="outcome">
+              <span>
+                <span className="badge" data-tone={FATES[fate].tone}>
+                  {FATES[fate].words}
+                </span>
               </span>
-            </span>
-            <div>
-              <p className="row wrap">
-                <strong>
-                  <Prose text={message} />
-                </strong>
-                <span className="mono faint push">
-                  {path}:{line}
-                </span>
-              </p>
-              <p className="soft small">
-                <Prose text={reason} />{" "}
-                <span className="faint">
-                  {coder === "rule"
-                    ? "The rule's own fix."
-                    : coder &&
-                      `Written by the model${attempts > 1 ? `, in ${attempts} tries` : ""}.`}
-                </span>
-              </p>
-              <Output title="Test output" text={test_output} />
-              {fate !== "fixed" && <Output title="The edit that was tried" text={diff} />}
-            </div>
-          </li>
-        ),
-      )}
-    </ul>
+              <div>
+                <p className="row">
+                  <strong>
+                    <Prose text={message} />
+                  </strong>
+                  <span className="mono faint push">
+                    {path}:{line}
+                  </span>
+                </p>
+                <p className="soft small">
+                  <Prose text={reason} />{" "}
+                  <span className="faint">
+                    {fate === "fixed" && `${PROOFS[tests].words}. `}
+                    {coder === "rule"
+                      ? "The rule's own fix."
+                      : coder &&
+                        `Written by the model${attempts > 1 ? `, in ${attempts} tries` : ""}.`}
+                  </span>
+                </p>
+                <Output title="Test output" text={test_output} />
+                {fate !== "fixed" && <Output title="The edit that was tried" text={diff} />}
+              </div>
+            </li>
+          ),
+        )}
+      </ul>
+    </div>
   );
 }

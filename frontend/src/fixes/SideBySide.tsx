@@ -10,6 +10,7 @@ const side = (doc: string, label: string) => ({
   doc,
   extensions: [
     appearance,
+    EditorView.lineWrapping,
     EditorState.readOnly.of(true),
     EditorView.contentAttributes.of({ "aria-label": label }),
   ],

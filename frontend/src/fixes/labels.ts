@@ -14,6 +14,7 @@ export const FATES: Record<FixOutcome["fate"], Label> = {
   no_edit: { words: "No usable edit", tone: "bad" },
   failed_tests: { words: "Failed tests", tone: "bad" },
   unproven: { words: "Unproven", tone: "warn" },
+  unjudged: { words: "Not judged", tone: "warn" },
   rejected: { words: "Refused by the judge", tone: "bad" },
 };
 

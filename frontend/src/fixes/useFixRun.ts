@@ -24,6 +24,8 @@ export function useFixRun(id: string) {
     if (event.kind === "stage") return setProgress((earlier) => [...earlier, event]);
     if (event.kind === "fate")
       return setFates((all) => new Map(all).set(event.outcome.finding_id, event.outcome));
+    // The stored run is now newer than any fate heard so far.
+    setFates(new Map());
     setHeardAll(event.status !== "queued" && event.status !== "running");
     reread();
   }

@@ -1,5 +1,5 @@
 import { PanelLeft } from "lucide-react";
-import { type ComponentProps, type ReactNode, useMemo, useState } from "react";
+import { type ComponentProps, type ReactNode, useEffect, useMemo, useState } from "react";
 import { counted } from "../ui/format";
 import { FileTree } from "./FileTree";
 
@@ -14,10 +14,15 @@ interface Props extends ComponentProps<typeof FileTree> {
 const LISTED_WHOLE = 20;
 
 // Below this the tree lies over the code, so it starts closed and closes after a choice.
-const roomy = () => matchMedia("(width >= 1000px)").matches;
+const roomy = matchMedia("(width >= 1000px)");
 
 export function CodePane({ remark, footer, children, ...tree }: Props) {
-  const [treeShown, setTreeShown] = useState(roomy);
+  const [treeShown, setTreeShown] = useState(roomy.matches);
+  useEffect(() => {
+    const adapt = () => setTreeShown(roomy.matches);
+    roomy.addEventListener("change", adapt);
+    return () => roomy.removeEventListener("change", adapt);
+  }, []);
   const several = tree.paths.length > 1;
   const [showsAll, setShowsAll] = useState(false);
   const { paths, marks, open } = tree;
@@ -28,7 +33,7 @@ export function CodePane({ remark, footer, children, ...tree }: Props) {
   const narrowable = paths.length > LISTED_WHOLE && flagged.some((path) => marks?.get(path)?.count);
   function onOpen(path: string) {
     tree.onOpen(path);
-    setTreeShown(roomy());
+    setTreeShown(roomy.matches);
   }
   return (
     <section className="code-pane" aria-label="Editor">
