@@ -92,7 +92,10 @@ RULES = (
         explanation="The definition leaves part of its behaviour unsaid: a None that slips out, a "
         "class that cannot be hashed, a warning that blames the wrong line. Make it explicit.",
         bad=[py("def find(items):\n    if items:\n        return items[0]\n")],
-        good=[py("def find(items):\n    return items[0] if items else None\n")],
+        good=[
+            py("def find(items):\n    return items[0] if items else None\n"),
+            py("def find(items):\n    return items[0]\n    print(items)\n"),
+        ],
     ),
     python_rule(
         id="singleton-equality",

@@ -87,6 +87,12 @@ def _is_assigned_anew(one: Diagnostic) -> bool:
     )
 
 
+def _never_reaches_its_end(one: Diagnostic) -> bool:
+    """Ruff takes dead code after a return for a way out of the function."""
+    body = re.search(r":[ \t]*(?:#.*)?\n+([ \t]+)", one.quoted)
+    return body is not None and bool(re.search(rf"\n{body[1]}(return|raise)\b", one.quoted))
+
+
 def _is_method(one: Diagnostic) -> bool:
     """A method's name is often dictated by its base class."""
     return one.before[:1].isspace() and not re.fullmatch(r"[a-z]+([A-Z][a-z]+)+", one.quoted)
@@ -105,6 +111,7 @@ _EXCUSES: dict[str, Callable[[Diagnostic], bool]] = {
     # Right-to-left text needs its marks. Only the overrides can disguise code.
     "PLE2502": lambda one: not re.search("[\u202a-\u202e\u2066-\u2069]", one.quoted),
     "PLW0127": lambda one: not one.before,
+    "RET503": _never_reaches_its_end,
     "S110": _is_explained,
     "S112": _is_explained,
     "SIM115": _is_handed_on,
