@@ -47,14 +47,15 @@ def review(server, tree, env):
     return len(server.calls) - before, seconds
 
 
-def calls_after(edit, server, tree, env, chance):
-    pattern, replacement = EDITS[edit]
-    places = [
+def places_of(pattern, tree):
+    return [
         (path, match)
         for path in sorted(tree.rglob("*.py"))
         for match in re.finditer(pattern, path.read_text(), re.MULTILINE)
     ]
-    path, match = chance.choice(places)
+
+
+def calls_after(path, match, replacement, server, tree, env):
     text = match.string
     path.write_text(text[: match.start()] + match.expand(replacement) + text[match.end() :])
     calls, _ = review(server, tree, env)
@@ -83,10 +84,9 @@ def main():
             calls, seconds = review(server, tree, env)
             print(f"unchanged: {calls} calls (target 0), {seconds:.2f} s")
             server.delay, chance = 0, random.Random(1)
-            for edit in EDITS:
-                counts = [
-                    calls_after(edit, server, tree, env, chance) for _ in range(arguments.edits)
-                ]
+            for edit, (pattern, replacement) in EDITS.items():
+                places = chance.sample(places_of(pattern, tree), arguments.edits)
+                counts = [calls_after(*place, replacement, server, tree, env) for place in places]
                 print(f"{edit}: {sorted(counts)} calls (target {cold // 3})")
         finally:
             subprocess.run([STEELYARD, "stop"], env=env, capture_output=True, check=False)

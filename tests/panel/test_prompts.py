@@ -58,7 +58,7 @@ def test_each_angle_gets_only_the_context_that_it_needs(server, settings):
     def who_sees(*texts):
         return {call.role for call in held.calls if all(text in call.text for text in texts)}
 
-    assert who_sees("print(area(1))\n", "area: def area(width, height)") == {"interface", "logic"}
+    assert who_sees("print(area(1))\n", "area: def area(width, height)") == {"interface"}
     assert who_sees("g_0: def") == set()
     assert who_sees("[CWE-89") == {"security"}
     assert who_sees("Short names are fine") == {"naming"}
