@@ -106,6 +106,15 @@ def test_a_group_takes_one_verdict_together_and_it_counts_as_one(team, store):
     assert team.weights()["logic"] == 1.0
 
 
+def test_a_group_that_was_accepted_together_goes_on_showing_once(team, store):
+    review = team.review(*(nits := [finding(severity="low") for _ in range(4)]))
+    give_verdict(store, review.id, nits[0].id, YES, group=True)
+    for findings in (with_verdicts(store, REPO, review.findings), team.rank(*nits)):
+        assert {(f.verdict, f.group) for f in findings} == {("accepted", nits[0].id)}
+        assert [f.id for f in findings if not f.folded] == [nits[0].id]
+    assert [f.folded for f in team.rank(*nits[1:])] == [False, True, True]
+
+
 def test_undoing_a_groups_verdict_needs_only_its_first_finding(team, store):
     review = team.review(*(finding(severity="low") for _ in range(4)))
     leader, changed, *rest = review.findings

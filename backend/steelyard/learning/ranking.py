@@ -8,9 +8,9 @@ from steelyard.domain.panel import Briefing
 from steelyard.domain.settings import Settings
 from steelyard.learning.catch_up import catch_up, read_trust
 from steelyard.store.connection import Store
-from steelyard.store.verdict_log import standing_verdicts
+from steelyard.store.verdict_log import judged_together, standing_verdicts
 from steelyard.trust.figures import acceptance_in
-from steelyard.trust.folding import rank_findings, with_verdict
+from steelyard.trust.folding import rank_findings, regrouped, with_verdict
 from steelyard.trust.guidance import controls_in, lessons_in
 
 _LESSONS_TOLD = 12
@@ -22,13 +22,16 @@ def rank(store: Store, settings: Settings, repo: str, findings: Sequence[Finding
     catch_up(store, settings)
     trust = read_trust(store, settings)
     verdicts = standing_verdicts(store, repo, [finding.id for finding in findings])
-    return rank_findings(trust.ledger, trust.policy, trust.settings, repo, findings, verdicts)
+    ranked = rank_findings(trust.ledger, trust.policy, trust.settings, repo, findings, verdicts)
+    grouped = regrouped(ranked, judged_together(store, repo, list(verdicts)))
+    return sorted(grouped, key=lambda finding: finding.folded)
 
 
 def with_verdicts(store: Store, repo: str, findings: Sequence[Finding]) -> list[Finding]:
     """The findings of a stored review, in the same order, under today's verdicts."""
     verdicts = standing_verdicts(store, repo, [finding.id for finding in findings])
-    return [with_verdict(finding, verdicts.get(finding.id)) for finding in findings]
+    judged = [with_verdict(finding, verdicts.get(finding.id)) for finding in findings]
+    return regrouped(judged, judged_together(store, repo, list(verdicts)))
 
 
 def briefing_for(store: Store, settings: Settings, repo: str) -> Briefing:

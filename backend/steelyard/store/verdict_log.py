@@ -1,6 +1,7 @@
 """The log of all that moves trust, and the verdicts that stand. Neither ever expires."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -91,16 +92,28 @@ def positions_before(
 
 def standing_verdicts(store: Store, repo: str, finding_ids: Sequence[str]) -> dict[str, Standing]:
     """The verdicts of those findings that have one."""
-    if not finding_ids:
-        return {}
-    held = store.redis.hmget(store.key("repo", "verdicts", repo), finding_ids)
-    pairs = zip(finding_ids, held, strict=True)
-    return {key: verdict for key, people in pairs if people and (verdict := _standing(people))}
+    held = _held(store, repo, finding_ids)
+    return {key: verdict for key, people in held if (verdict := _standing(people))}
+
+
+def judged_together(store: Store, repo: str, finding_ids: Sequence[str]) -> list[list[str]]:
+    """The groups among these findings whose latest verdict was given to them as one."""
+    by_position: defaultdict[int, list[str]] = defaultdict(list)
+    for key, people in _held(store, repo, finding_ids):
+        latest = max((position for _, position, _ in json.loads(people).values()), key=abs)
+        group = by_position[abs(latest)]
+        group.insert(0 if latest > 0 else len(group), key)
+    return [group for group in by_position.values() if len(group) > 1]
 
 
 def all_standing_verdicts(store: Store, repo: str) -> Iterator[tuple[str, Standing | None]]:
     held = store.redis.hscan_iter(store.key("repo", "verdicts", repo), count=_READ_AT_ONCE)
     return ((key, _standing(people)) for key, people in held)
+
+
+def _held(store: Store, repo: str, ids: Sequence[str]) -> list[tuple[str, str | bytes]]:
+    held = store.redis.hmget(store.key("repo", "verdicts", repo), ids) if ids else []
+    return [(key, people) for key, people in zip(ids, held, strict=True) if people]
 
 
 def _standing(held: str | bytes) -> Standing | None:

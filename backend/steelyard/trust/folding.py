@@ -78,6 +78,19 @@ def with_verdict(finding: Finding, verdict: Standing | None) -> Finding:
     return finding.model_copy(update=update)
 
 
+def regrouped(findings: list[Finding], groups: Sequence[Sequence[str]]) -> list[Finding]:
+    """Nits that took one verdict together go on showing once, beneath the first of their group."""
+    leaders = {member: group[0] for group in groups for member in group}
+    return [
+        finding.model_copy(
+            update={"group": leader, "folded": finding.folded or leader != finding.id}
+        )
+        if (leader := leaders.get(finding.id))
+        else finding
+        for finding in findings
+    ]
+
+
 def _by_verdict(
     finding: Finding, estimate: Estimate, verdict: Standing | None, reworded: bool
 ) -> _Place | None:
