@@ -4,7 +4,7 @@ from typing import Literal
 
 from steelyard.domain.findings import RaisedFinding
 from steelyard.domain.record import Record
-from steelyard.domain.sources import SkippedFile, Symbol
+from steelyard.domain.sources import Landmarks, SkippedFile
 
 SPECIALISTS = (
     "security",
@@ -47,7 +47,7 @@ class Contribution(Record):
     raised: list[RaisedFinding] = []
     reviewers: list[ReviewerReport] = []
     skipped: list[SkippedFile] = []
-    symbols: dict[str, list[Symbol]] = {}  # by path, where known already: it saves a parse
+    landmarks: dict[str, Landmarks] = {}  # by path, where known already: it saves a parse
 
 
 class Briefing(Record):

@@ -56,6 +56,13 @@ class Symbol(NamedTuple):
     signature: str
 
 
+class Landmarks(NamedTuple):
+    """What it takes to name and quote a place in a file."""
+
+    symbols: list[Symbol]
+    secrets: list[tuple[int, int]]  # the offsets of what must be masked
+
+
 class SkippedFile(Record):
     path: str
     reason: str

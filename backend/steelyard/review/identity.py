@@ -3,10 +3,12 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress, count
 
 from steelyard.domain.findings import Finding, RaisedFinding, Vote
-from steelyard.domain.sources import PASTED_REPO, Snapshot, SourceFile, Symbol
+from steelyard.domain.sources import PASTED_REPO, Landmarks, Snapshot, SourceFile, Symbol
 from steelyard.review.redaction import Redactor
+from steelyard.syntax.secrets import secret_spans
 from steelyard.syntax.symbols import symbols_of
 
 _ID_DIGITS = 12
@@ -19,7 +21,7 @@ def identify(
     snapshot: Snapshot,
     problems: Sequence[Merged],
     first_paths: Mapping[str, str] | None = None,
-    symbols: Mapping[str, list[Symbol]] | None = None,
+    landmarks: Mapping[str, Landmarks] | None = None,
 ) -> list[Finding]:
     """Each problem's leading finding comes first in it. No secret is left in the result."""
     by_path: defaultdict[str, list[Merged]] = defaultdict(list)
@@ -31,8 +33,9 @@ def identify(
         file = snapshot.by_path[path]
         # Two pastes have nothing to do with each other, though both are called the same.
         scope = file.digest if snapshot.repo == PASTED_REPO else snapshot.repo
-        outline = symbols[path] if symbols and path in symbols else symbols_of(file)
-        redactor = Redactor(file)
+        known = (landmarks or {}).get(path)
+        outline, secrets = known or (symbols_of(file), secret_spans(file.text))
+        redactor = Redactor(file, secrets)
         for problem, symbol, code, occurrence in _anchors(file, outline, in_file):
             first_path = (first_paths or {}).get(path, path)
             traits = (scope, first_path, problem[0].category, symbol, code, occurrence)
@@ -52,19 +55,21 @@ def _anchors(
     file: SourceFile, outline: Sequence[Symbol], problems: Sequence[Merged]
 ) -> Iterator[tuple[Merged, str, str, int]]:
     """Each problem's definition, its line of code, and how often that line came before in it."""
-    owners = [""] * len(file.lines)
+    # Spacing is left out, so that indenting or formatting a line changes nothing.
+    codes = file.text.replace(" ", "").replace("\t", "").removesuffix("\n").split("\n")
+    owners = [""] * len(codes)
     for symbol in outline:
         first, last = symbol.line - 1, min(symbol.end_line, len(owners))
         owners[first:last] = [symbol.name] * (last - first)
-    # Spacing is left out, so that indenting or formatting a line changes nothing.
-    anchors = list(zip(owners, ("".join(line.split()) for line in file.lines), strict=True))
+    indexes = [min(max(problem[0].line, 1), len(codes)) - 1 for problem in problems]
+    flagged = {codes[index] for index in indexes}
     earlier: Counter[tuple[str, str]] = Counter()
-    counted = 0
-    for problem in problems:
-        index = min(max(problem[0].line, 1), len(anchors)) - 1
-        earlier.update(anchors[counted:index])
-        counted = index
-        yield problem, *anchors[index], earlier[anchors[index]]
+    occurrences = {}
+    for index in compress(count(), map(flagged.__contains__, codes)):
+        occurrences[index] = earlier[owners[index], codes[index]]
+        earlier[owners[index], codes[index]] += 1
+    for problem, index in zip(problems, indexes, strict=True):
+        yield problem, owners[index], codes[index], occurrences[index]
 
 
 def _finding(problem: Merged, key: str, symbol: str, redactor: Redactor) -> Finding:

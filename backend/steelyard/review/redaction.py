@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from steelyard.domain.findings import Fix
 from steelyard.domain.sources import SourceFile
-from steelyard.syntax.secrets import MASK, find_secrets, is_key_file, mask_secrets
+from steelyard.syntax.secrets import MASK, is_key_file, mask_secrets, mask_spans
 
 _MOST_SNIPPET_LINES = 20
 _LONGEST_SNIPPET_LINE = 1_000
@@ -16,12 +16,11 @@ _mask_prose = lru_cache(maxsize=4_096)(mask_secrets)
 
 
 class Redactor:
-    def __init__(self, file: SourceFile) -> None:
-        secrets = find_secrets(file.text)
-        values = {file.text[secret.start : secret.end] for secret in secrets}
+    def __init__(self, file: SourceFile, secrets: list[tuple[int, int]]) -> None:
+        values = {file.text[start:end] for start, end in secrets}
         self._values = sorted((v for v in values if len(v) >= _SHORTEST_SOUGHT), key=len)[::-1]
         # The whole file is masked, since an excerpt may cut a key off from what marks it as one.
-        self._lines = mask_secrets(file.text).split("\n") if secrets else file.lines
+        self._lines = mask_spans(file.text, secrets).split("\n")
         self._quotable = not is_key_file(file.path)
 
     def prose(self, text: str) -> str:

@@ -110,8 +110,8 @@ class Sitting:
             wait([finished], _INTERIM_SECONDS)
 
     def _ranked(self, raised: Sequence[RaisedFinding]) -> list[Finding]:
-        snapshot, symbols = self._snapshot, self._rules.result().symbols
-        findings = identify(snapshot, merge(self._in_scope(raised)), self.first_paths, symbols)
+        snapshot, known = self._snapshot, self._rules.result().landmarks
+        findings = identify(snapshot, merge(self._in_scope(raised)), self.first_paths, known)
         return self._rank([found for found in findings if not is_silenced(snapshot, found)])
 
     def _rank(self, findings: list[Finding]) -> list[Finding]:

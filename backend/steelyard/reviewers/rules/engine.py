@@ -10,7 +10,7 @@ from steelyard.domain.findings import RaisedFinding
 from steelyard.domain.panel import SPECIALISTS, Contribution, ReviewerReport
 from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.settings.rules import RuleSettings
-from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile, Symbol
+from steelyard.domain.sources import Landmarks, SkippedFile, Snapshot, SourceFile, Symbol
 from steelyard.reviewers.rules.cache import RuleCache, key_of
 from steelyard.reviewers.rules.conventions import weigh_conventions
 from steelyard.reviewers.rules.cores import examine_all
@@ -71,9 +71,11 @@ def apply_rules(
             else ReviewerReport(name=name, status="skipped", note="Not among review.angles.")
             for name in SPECIALISTS
         ],
-        symbols={
-            path: [Symbol(*fields) for fields in results[path]["symbols"]]
-            for path in sorted({finding.path for finding in raised})
+        landmarks={
+            path: Landmarks(
+                [*map(Symbol._make, results[path]["symbols"])], results[path]["secrets"]
+            )
+            for path in sorted({finding.path for finding in raised} - skipped.keys())
         },
         skipped=[
             SkippedFile(

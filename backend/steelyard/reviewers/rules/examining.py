@@ -12,6 +12,7 @@ from steelyard.reviewers.rules.project.imports import IMPORTS
 from steelyard.reviewers.rules.registry import ANALYSES, rules_for
 from steelyard.reviewers.rules.treatment import MINIFIED, is_minified
 from steelyard.syntax.parsing import ParsedFile, parse
+from steelyard.syntax.secrets import spans_of
 from steelyard.syntax.symbols import symbols_in
 
 DEEPEST_NESTING = 400
@@ -32,13 +33,16 @@ class FileResult(TypedDict):
     raised: list[dict[str, Any]]
     facts: dict[str, bytes]  # by analysis, marshalled
     symbols: list[tuple[str, int, int, str]]
+    secrets: list[tuple[int, int]]
     occasions: dict[str, int]  # by rule
     failures: dict[str, str]  # by specialist
     skipped: str | None
 
 
 def empty_result(skipped: str | None = None) -> FileResult:
-    return FileResult(raised=[], facts={}, symbols=[], occasions={}, failures={}, skipped=skipped)
+    return FileResult(
+        raised=[], facts={}, symbols=[], secrets=[], occasions={}, failures={}, skipped=skipped
+    )
 
 
 def examine(task: Task) -> FileResult:
@@ -49,6 +53,7 @@ def examine(task: Task) -> FileResult:
         return empty_result(f"nested more than {DEEPEST_NESTING} levels deep")
     allow_deep_recursion()
     result = empty_result()
+    result["secrets"] = spans_of(task.text, parsed.secrets)
     if parsed.has_grammar:
         result["symbols"] = [symbol[:] for symbol in symbols_in(parsed)]
     _apply_rules(task, parsed, result)

@@ -16,7 +16,9 @@ __all__ = [
     "is_key_file",
     "is_template",
     "mask_secrets",
+    "mask_spans",
     "secret_spans",
+    "spans_of",
 ]
 
 _FINDERS = (formatted_secrets, assigned_secrets, passed_secrets, seeded_secrets)
@@ -43,8 +45,12 @@ def find_secrets(text: str) -> list[Secret]:
 
 def secret_spans(text: str) -> list[tuple[int, int]]:
     """The offsets of all that must be hidden, in order. No span crosses a line."""
+    return spans_of(text, find_secrets(text))
+
+
+def spans_of(text: str, secrets: list[Secret]) -> list[tuple[int, int]]:
     spans = []
-    for start, end, _, _ in find_secrets(text):
+    for start, end, _, _ in secrets:
         if "\n" in text[start:end]:
             spans += [line.span() for line in _LINE_CONTENT.finditer(text, start, end)]
         else:
@@ -54,8 +60,12 @@ def secret_spans(text: str) -> list[tuple[int, int]]:
 
 def mask_secrets(text: str) -> str:
     """The text with each secret replaced, and every line where it was."""
+    return mask_spans(text, secret_spans(text))
+
+
+def mask_spans(text: str, spans: list[tuple[int, int]]) -> str:
     pieces, done = [], 0
-    for start, end in secret_spans(text):
+    for start, end in spans:
         pieces += [text[done:start], MASK]
         done = end
     return "".join([*pieces, text[done:]])
