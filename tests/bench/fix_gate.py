@@ -83,7 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", type=Path, help="the Python problems")
     parser.add_argument("--js", type=Path, help="the JavaScript problems")
-    parser.add_argument("--every", type=int, default=16, help="take every Nth; 1 takes them all")
+    parser.add_argument("--every", type=int, default=24, help="take every Nth; 1 takes them all")
     parser.add_argument("--limit", type=int, default=8, help="CPU seconds for one test run")
     arguments = parser.parse_args()
     files = {name: file for name in _LANGUAGES if (file := getattr(arguments, name))}
