@@ -77,7 +77,8 @@ def measure(browser, deployment, url, findings, clicks):
     used = {it["name"]: it["value"] for it in devtools.send("Performance.getMetrics")["metrics"]}
     for name, span in SPANS.items():
         median, slow = statistics.median(taken[name]), statistics.quantiles(taken[name], n=20)[-1]
-        print(f"  {span}: median {median:.0f} ms, 95% {slow:.0f} ms (target: {TARGET_MS})")
+        target = "" if name == "saved" else f" (target: {TARGET_MS})"
+        print(f"  {span}: median {median:.0f} ms, 95% {slow:.0f} ms{target}")
     busy = used["TaskDuration"] * 1000 / clicks
     print(f"  main thread's CPU for a jump, a verdict and a j together: {busy:.0f} ms")
     print(f"  JavaScript heap: {used['JSHeapUsedSize'] / 1e6:.0f} MB")
