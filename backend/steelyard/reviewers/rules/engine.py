@@ -1,4 +1,4 @@
-"""The rules' work in order: each file alone, ruff, the whole project, then what to keep."""
+"""The rules' work in order: each file alone beside ruff, the whole project, then what to keep."""
 
 import marshal
 from collections import Counter
@@ -38,15 +38,17 @@ def apply_rules(
     cache: RuleCache,
 ) -> Contribution:
     check_rule_names(settings.disable)
-    results = _examine_files(snapshot, kinds, specialists, settings, cache)
-    failures = {name: why for one in results.values() for name, why in one["failures"].items()}
-    skipped = {path: why for path, one in results.items() if (why := one["skipped"])}
-    raised = [RaisedFinding(**fields) for one in results.values() for fields in one["raised"]]
-    # Ruff comes second, so that it never meets a file that is nested too deeply.
-    python = [f for f in snapshot.files if f.language == "python" and f.path not in skipped]
+    python = [f for f in snapshot.files if f.language == "python"]
     notes: dict[str, str] = {}
     with ThreadPoolExecutor(1) as pool:
         linting = pool.submit(lint, python, snapshot)
+        results = _examine_files(snapshot, kinds, specialists, settings, cache)
+        skipped = {path: why for path, one in results.items() if (why := one["skipped"])}
+        if any(file.path in skipped for file in python):
+            # A file that is nested too deeply may have crashed ruff.
+            linting = pool.submit(lint, [f for f in python if f.path not in skipped], snapshot)
+        failures = {name: why for one in results.values() for name, why in one["failures"].items()}
+        raised = [RaisedFinding(**fields) for one in results.values() for fields in one["raised"]]
         raised += _conclude(snapshot, results, specialists, failures)
     try:
         linted, notes = linting.result()

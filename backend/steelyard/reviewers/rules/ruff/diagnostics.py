@@ -1,7 +1,8 @@
 """One of ruff's diagnostics, placed in its file."""
 
-import re
+import io
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from steelyard.domain.sources import SourceFile
@@ -35,7 +36,7 @@ class Diagnostic(NamedTuple):
 
 def diagnostics_in(file: SourceFile, reported: Sequence[dict[str, Any]]) -> list[Diagnostic]:
     # For ruff, unlike git, a lone carriage return ends a line.
-    starts = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", file.text)), len(file.text)]
+    starts = [0, *accumulate(map(len, io.StringIO(file.text, newline=""))), len(file.text)]
 
     def span(item: dict[str, Any]) -> tuple[int, int]:
         first, last = (
