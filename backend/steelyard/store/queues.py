@@ -109,7 +109,9 @@ def unattended_jobs(store: Store) -> dict[str, Order]:
     """Those that neither wait in a queue nor have a live worker. One may just be changing hands."""
     ledger, owners_key, _ = _ledger_keys(store)
     with store.redis.pipeline() as transaction:
-        stored, owners = transaction.hgetall(ledger).hgetall(owners_key).execute()
+        transaction.hgetall(ledger)
+        transaction.hgetall(owners_key)
+        stored, owners = transaction.execute()
     orders = {job_id: Order.model_validate_json(text) for job_id, text in stored.items()}
     for name in {order.queue for order in orders.values()}:
         waiting, live = set(open_queue(store, name).job_ids), _live_workers(store, name)
