@@ -50,6 +50,14 @@ def test_staged_content_is_read_and_not_the_working_tree(project, settings):
     assert (file.text, file.changed) == (EDITED, [(4, 4)])
 
 
+def test_a_staged_bundle_is_build_output(project, settings):
+    for path in ("static/swagger-ui-bundle.js", "app.js"):
+        project.write(path, "run();\n" * 150_000)
+    project.git("add", ".")
+    missed = {file.path: file.missed for file in from_staged(project.path, settings).skipped}
+    assert missed == {"static/swagger-ui-bundle.js": False, "app.js": True}
+
+
 def test_a_repository_with_no_commit(repo, settings):
     repo.write("a.py", TEN)
     repo.write("b.py", TEN)

@@ -27,6 +27,7 @@ def test_a_review_prints_plain_findings_and_several_reports(cli, project):
     assert done.returncode == 1
     assert "--> app.py:8" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
+    assert ": ok" not in done.stderr
     [found] = injections(json.loads((project.path / reports[0]).read_text()))
     assert all(found["id"] in (project.path / name).read_text() for name in reports)
     assert cli("review", "app.py", "-o", "app.py", cwd=project.path).returncode == 2

@@ -1,9 +1,7 @@
 """Each reviewer's progress, on standard error."""
 
-import math
 import sys
 import threading
-import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
@@ -22,11 +20,11 @@ _COLOURS = {"running": "cyan", "ok": "green", "failed": "red", "skipped": "dim"}
 
 
 class Progress:
-    """A live table in a terminal. Elsewhere a line for each reviewer that takes a while."""
+    """A live table in a terminal. Elsewhere a line as each reviewer ends, if `lines`."""
 
-    def __init__(self, *, quiet: bool, lines_after: float):
+    def __init__(self, *, quiet: bool, lines: bool):
         animated = not quiet and sys.stderr.isatty() and wants_colour(sys.stderr)
-        self._lines_from = math.inf if quiet or animated else time.monotonic() + lines_after
+        self._lines = lines and not (quiet or animated)
         self._timer = threading.Timer(_LIVE_AFTER_SECONDS, self._go_live) if animated else None
         self._live: Live | None = None
         self._reviewers: dict[str, ReviewerProgress] = {}
@@ -53,7 +51,7 @@ class Progress:
             earlier = self._reviewers.get(event.reviewer)
             self._reviewers[event.reviewer] = event
             ended = event.state != "running" and event.state != (earlier and earlier.state)
-            if ended and time.monotonic() >= self._lines_from:
+            if ended and self._lines:
                 say(f"{one_line(event.reviewer)}: {event.state}")
 
     def _go_live(self) -> None:

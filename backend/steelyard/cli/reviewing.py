@@ -117,7 +117,8 @@ def _review_on_server(
 
 
 def _progress(request: ReviewRequest, settings: Settings) -> Progress:
-    return Progress(quiet=request.quiet, lines_after=0 if settings.models.named else 1)
+    # The rules of all specialists end at once, so with no model a line for each tells nothing.
+    return Progress(quiet=request.quiet, lines=bool(settings.models.named or request.server))
 
 
 def _without_reports(snapshot: Snapshot, output: Output) -> Snapshot:

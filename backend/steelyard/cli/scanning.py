@@ -1,6 +1,5 @@
 """`--scan` and `--resume`."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -62,7 +61,7 @@ def scan(
         if not request.quiet:
             say(one_line(f"Unit {unit.name}: {outcome}"))
 
-    with Progress(quiet=request.quiet, lines_after=math.inf) as progress:
+    with Progress(quiet=request.quiet, lines=False) as progress:
         return run_scan(
             store,
             settings,

@@ -26,7 +26,7 @@ from steelyard.workspace.source_files import (
     printable_path,
     read_source,
     require_files,
-    size_reason,
+    too_large,
     unread,
 )
 from steelyard.workspace.tree import SUBMODULE, Tree
@@ -120,7 +120,7 @@ def _read_staged(
     if change.conflicted:
         return unread(change.path, "it has an unresolved merge conflict")
     if data is None:
-        return unread(change.path, size_reason(settings))
+        return too_large(change.path, settings)
     return read_source(change.path, data, settings)
 
 

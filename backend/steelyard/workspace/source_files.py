@@ -4,10 +4,11 @@ import os
 import re
 
 from steelyard.domain.errors import UsageError
-from steelyard.domain.path_kinds import PathKind, kind_of
+from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile
 from steelyard.syntax.languages import detect_language
+from steelyard.syntax.provenance import is_bundle, kind_of_text
 from steelyard.workspace.encoding import EncodingError, decode, encoding_of, newline_of
 
 # Leaving out one of these leaves no code unread, so the review is still complete.
@@ -55,8 +56,17 @@ def refuse_content(
         reason = "binary, or text in UTF-16: save source as UTF-8"
         return unread(path, reason if is_code(path) else "binary", named=named)
     if len(data) > settings.review.max_file_bytes:
-        return unread(path, size_reason(settings), named=named, start=data)
+        return too_large(path, settings, named=named, start=data)
     return None
+
+
+def too_large(
+    path: str, settings: Settings, *, named: bool = False, start: bytes = b""
+) -> SkippedFile:
+    text = start.decode("ascii", "ignore")
+    if not named and is_bundle(path, text, detect_language(path, text)):
+        return SkippedFile(path=printable_path(path), reason="build output")
+    return unread(path, size_reason(settings), named=named, start=start)
 
 
 def size_reason(settings: Settings) -> str:
@@ -75,12 +85,14 @@ def require_files(snapshot: Snapshot) -> Snapshot:
 
 def unread(path: str, reason: str, *, named: bool = False, start: bytes = b"") -> SkippedFile:
     """A file that could not be read. The review is incomplete if that leaves source unread."""
-    missed = named or (kind_of(path) is PathKind.SOURCE and is_code(path, start))
+    text = start.decode("ascii", "ignore")
+    kind = kind_of_text(path, text, detect_language(path, text))
+    missed = named or (kind is PathKind.SOURCE and is_code(path, text))
     return SkippedFile(path=printable_path(path), reason=reason, missed=missed)
 
 
-def is_code(path: str, start: bytes = b"") -> bool:
-    language = detect_language(path, start[:200].decode("ascii", "ignore"))
+def is_code(path: str, start: str = "") -> bool:
+    language = detect_language(path, start)
     return language is not None and language not in _DATA_LANGUAGES
 
 

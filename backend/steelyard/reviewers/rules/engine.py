@@ -25,7 +25,7 @@ from steelyard.reviewers.rules.project.reexports import spare_reexports
 from steelyard.reviewers.rules.registry import ANALYSES, check_rule_names, rule_named
 from steelyard.reviewers.rules.ruff.linting import lint
 from steelyard.reviewers.rules.rule import HANDWRITTEN
-from steelyard.reviewers.rules.treatment import MINIFIED
+from steelyard.syntax.provenance import MINIFIED
 from steelyard.syntax.ruff_process import RuffError
 from steelyard.syntax.secrets import mask_secrets
 

@@ -10,8 +10,8 @@ from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.sources import SourceFile
 from steelyard.reviewers.rules.project.imports import IMPORTS
 from steelyard.reviewers.rules.registry import ANALYSES, rules_for
-from steelyard.reviewers.rules.treatment import MINIFIED, is_minified
 from steelyard.syntax.parsing import ParsedFile, parse
+from steelyard.syntax.provenance import MINIFIED, is_minified
 from steelyard.syntax.secrets import spans_of
 from steelyard.syntax.symbols import symbols_in
 
@@ -47,7 +47,7 @@ def empty_result(skipped: str | None = None) -> FileResult:
 
 def examine(task: Task) -> FileResult:
     parsed = parse(SourceFile(path=task.path, text=task.text, language=task.language))
-    if is_minified(parsed.file):
+    if is_minified(task.text, task.language):
         return empty_result(MINIFIED)
     if parsed.has_grammar and parsed.depth > DEEPEST_NESTING:
         return empty_result(f"nested more than {DEEPEST_NESTING} levels deep")
