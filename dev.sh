@@ -7,7 +7,7 @@ usage() {
 ./dev.sh [serve options]   start the store, the API, the workers and the page
 ./dev.sh test [pytest…]    lint, types and all tests; with arguments, only pytest
 ./dev.sh test-install      install from a wheel and from a git URL, and use each
-./dev.sh bench [NAME …]    list the benchmarks, or run one
+./dev.sh bench [NAME …]    time every feature, or run one benchmark; --help lists them
 ./dev.sh lock              pin the dependencies in pyproject.toml again
 USAGE
 }
@@ -52,7 +52,7 @@ install_page_packages() {
 
 build_page() {
   step "Building the page"
-  npm --prefix frontend run --silent build
+  npm --prefix frontend run --silent build -- --logLevel warn
 }
 
 set_up() {
@@ -72,6 +72,15 @@ fetch_github_description() {
   archive=".venv/$(npm pack --silent --pack-destination .venv @octokit/openapi@24.0.0)"
   tar -xzOf "$archive" package/generated/api.github.com.json >.venv/github-api.json
   rm "$archive"
+}
+
+# The code that the benchmarks of reviews and fixes with a model work on.
+fetch_requests_source() {
+  step "Fetching the source of requests 2.32.3"
+  rm -rf .venv/requests
+  python -m pip install --quiet --no-deps --no-compile --target .venv/requests/src requests==2.32.3
+  rm -r .venv/requests/src/*.dist-info
+  git init --quiet .venv/requests
 }
 
 set_up_for_tests() {
@@ -120,6 +129,7 @@ case "${1:-}" in
   bench)
     shift
     set_up_for_tests
+    once requests-source dev.sh -- fetch_requests_source
     python -m tests.bench "$@"
     ;;
   lock)
