@@ -79,6 +79,13 @@ def test_lines_are_counted_as_git_counts_them(tmp_path):
     [
         {"a.py": "import signals\n", "signals.py": ""},
         {"a.py": "import readline\n"},
+        {"a.py": "from sklearn.experimental import enable_iterative_imputer\n"},
+        {"a.py": "from views import home\n", "views.py": "@print\ndef home():\n    pass\n"},
+        {"s/a.py": "from .models import User\n", "s/models.py": "class User(dict):\n    pass\n"},
+        {"a.py": "def fib(n, memo={}):\n    return memo.setdefault(n, n)\n"},
+        {"a.py": "def pick(names=[]):\n    return 'all' if names is None else names\n"},
+        {"s/a.py": "from ._speedups import _API\n", "s/_speedups.so": ""},
+        {"A.java": "class A { static final Object LOCK = new Integer(0); }\n"},
         {"a.py": "def _load(items: list = []):\n    pass\n\n\n_load()\n"},
         {"a.py": "import os; password = 'hunter2'\n"},
     ],
@@ -87,6 +94,47 @@ def test_an_uncertain_fix_is_withheld(texts, tmp_path):
     raised = found(texts, tmp_path)
     assert raised
     assert [finding.fix for finding in raised if finding.fix] == []
+
+
+def test_an_import_from_a_module_that_only_defines_is_removed(tmp_path):
+    texts = {"a.py": "from prices import RATE\n", "prices.py": "RATE = 2\n"}
+    assert [finding.fix.replacement for finding in found(texts, tmp_path)] == [""]
+
+
+def test_a_name_is_not_dropped_by_one_fix_and_used_by_another(tmp_path):
+    text = "try:\n    input()\nexcept OSError as error:\n    raise KeyError('size')\n"
+    dropping, using = (finding.fix for finding in found({"a.py": text}, tmp_path))
+    assert using.line <= dropping.line <= using.end_line
+
+
+@pytest.mark.parametrize(
+    ("body", "severity"),
+    [
+        ("print(tags.get(1), tags[0])", "low"),
+        ("tags[1] = 2", "medium"),
+        ("tags.update(a=1)", "medium"),
+        ("self.tags = tags", "medium"),
+    ],
+)
+def test_a_mutable_default_that_is_only_read_is_a_nit(body, severity, tmp_path):
+    text = f"class _Cart:\n    def load(self, tags={{}}):\n        {body}\n\n"
+    text += "    def add(self, tags):\n        tags.clear()\n"
+    assert [finding.severity for finding in found({"a.py": text}, tmp_path)] == [severity]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"a.pyi": "from b import _Kind\n\n_kind: _Kind | Late\n", "b.py": ""},
+        {"a.py": "import numpy as np\n\nprint(input() is np.nan)\n"},
+        {"a.js": "use({ EVENT_TEST_PASS: 'pass' });\n"},
+        {"a.ts": f"export type Icon = {' | '.join(map(str, range(6000)))};\n"},
+    ],
+)
+def test_sound_code_is_read_and_draws_nothing(texts, tmp_path):
+    contribution = run_rules(tree(texts), settings_in(tmp_path))
+    assert (contribution.raised, contribution.skipped) == ([], [])
+    assert {report.status for report in contribution.reviewers} == {"ok"}
 
 
 def bound_names(text):

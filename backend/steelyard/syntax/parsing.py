@@ -79,8 +79,11 @@ class ParsedFile:
         while level:
             below: list[Node] = []
             for node in level:
-                by_kind[node.type].append(node)
-                if node.named_child_count:
+                by_kind[kind := node.type].append(node)
+                if kind == "union_type":
+                    # The grammar nests a list of alternatives as deep as it is long.
+                    level += node.named_children
+                elif node.named_child_count:
                     below += node.named_children
             level, depth = below, depth + 1
         return by_kind, depth

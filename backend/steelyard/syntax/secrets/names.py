@@ -62,6 +62,8 @@ def is_plausible(words: str, value: str) -> bool:
     signs = "secret" in words
     if " " in value or re.fullmatch(r"[A-Z][a-z]+[.:]", value):
         return signs and not re.match(r"[A-Z][a-z]*\b", value)
+    if value == "pass" and re.search(r"(^|_)(event|test|status|state|result)_", words):
+        return False  # the opposite of "fail"
     if re.fullmatch(r"[A-Za-z_.:-]+", value) and _SECRET_WORD.search(value):
         # PASSWORD = "db.password" names a setting, while a key that reads "secret" is one.
         names_itself = words_of(value).endswith(words) or re.search(r"[A-Z]_[A-Z]|\.", value)

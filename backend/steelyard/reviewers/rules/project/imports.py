@@ -93,7 +93,8 @@ def _missing_name(
 ) -> str | None:
     targets = resolver.resolve(file, imported._replace(names=())).paths if imported.names else ()
     module = snapshot.by_path.get(targets[0]) if targets else None
-    if module is None:
+    # A stub takes its names from other stubs.
+    if module is None or file.path.endswith(".pyi"):
         return None
     package = posixpath.dirname(module.path) if "__init__." in module.path else None
     if package is not None and snapshot.tree_paths is None:

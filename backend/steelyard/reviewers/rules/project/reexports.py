@@ -11,6 +11,9 @@ from steelyard.domain.sources import Snapshot, SourceFile
 from steelyard.reviewers.rules.project.imports import imports_of
 from steelyard.syntax.imports import Import, Resolver
 
+# A decorator, a subclass, a call or an entry in a table, at the top of a module.
+_ACTS_ON_LOADING = re.compile(r"(?m)^(@(?!dataclass)|class \w+\(|[\w.]+[(\[]|\w+\.[\w.]+ = )")
+
 
 def spare_reexports(
     raised: Sequence[RaisedFinding], facts: Mapping[str, Any], snapshot: Snapshot
@@ -27,7 +30,7 @@ def spare_reexports(
         name = re.split(r"[^\w]", file.lines[finding.line - 1][finding.column - 1 :])[0]
         if any(_takes(*importer, name) for importer in importers.get(file.path, ())):
             continue
-        if _runs_a_module(file, finding, resolver):
+        if _runs_a_module(file, finding, snapshot, resolver):
             yield finding.model_copy(update={"fix": None})
         else:
             yield finding
@@ -52,11 +55,21 @@ def _takes(importer: SourceFile, imported: Import, module: str, name: str) -> bo
     return name in imported.names or f"{module}.{name}" in importer.text
 
 
-def _runs_a_module(file: SourceFile, finding: RaisedFinding, resolver: Resolver) -> bool:
-    """Importing a whole module may be how its routes, signals or plug-ins get registered."""
+def _runs_a_module(
+    file: SourceFile, finding: RaisedFinding, snapshot: Snapshot, resolver: Resolver
+) -> bool:
+    """Importing a module may be how its routes, signals or plug-ins get registered."""
     unused = finding.message.partition("`")[2].partition("`")[0]
     if unused.partition(".")[0] in sys.stdlib_module_names:
         return False
     submodule = "." in unused and file.lines[finding.line - 1].lstrip().startswith("import ")
     as_module = Import(unused, (), finding.line, finding.end_line)
-    return submodule or bool(resolver.resolve(file, as_module).paths)
+    if submodule or resolver.resolve(file, as_module).paths:
+        return True
+    holder = re.sub(r"(?<=\w)\.\w+$|\w+$", "", unused)
+    paths = resolver.resolve(file, as_module._replace(module=holder)).paths if holder else ()
+    is_compiled = holder.startswith(".") and not paths
+    return is_compiled or any(
+        path not in snapshot.by_path or _ACTS_ON_LOADING.search(snapshot.by_path[path].text)
+        for path in paths
+    )

@@ -9,7 +9,7 @@ from tree_sitter import Node
 from steelyard.domain.findings import RaisedFinding, Severity
 from steelyard.domain.sources import Origin, Snapshot
 from steelyard.reviewers.rules.examples import go, py
-from steelyard.reviewers.rules.rule import Match, ProjectAnalysis, Rule
+from steelyard.reviewers.rules.rule import Example, Match, ProjectAnalysis, Rule
 from steelyard.syntax.parsing import ParsedFile, field_text, line_of, text_of
 
 unused_function = Rule(
@@ -21,7 +21,7 @@ unused_function = Rule(
     languages=("python", "go"),
     bad=[
         py("def _total(prices):\n    return sum(prices)\n"),
-        go("func total() int { return 1 }\n"),
+        Example("go", "package app\nfunc total() {}\n", beside={"web/app.js": "total();\n"}),
     ],
     good=[
         py("def _total():\n    pass\n", beside={"cart.py": "import app\n\napp._total()\n"}),
@@ -61,8 +61,13 @@ def _conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFi
     for path, candidates in facts.items():
         if _scope(path) in unread_scopes:
             continue
+        others = [
+            file.text
+            for file in (snapshot.files if candidates else ())
+            if file.path != path and _scope(path) in {None, posixpath.dirname(file.path)}
+        ]
         for name, line in candidates:
-            if not any(name in file.text for file in snapshot.files if file.path != path):
+            if not any(name in text for text in others):
                 match = Match(line, line, message=f"`{name}` is never called")
                 yield unused_function.raise_at(path, match)
 

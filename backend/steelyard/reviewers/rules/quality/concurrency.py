@@ -14,7 +14,8 @@ from steelyard.reviewers.rules.parts import (
     statements_of,
 )
 from steelyard.reviewers.rules.rule import Match, Rule, at
-from steelyard.syntax.parsing import SCRIPTS, ParsedFile, ancestors, field_text, text_of
+from steelyard.syntax.parsing import SCRIPTS, ParsedFile, ancestors, text_of
+from steelyard.syntax.symbols import definitions
 
 _BLOCKING = re.compile(
     r"\b((read|write|append|copy)File|readdir|exec(File)?|spawn|pbkdf2|scrypt|hash|compare"
@@ -60,6 +61,8 @@ def blocking_call(parsed: ParsedFile) -> Iterator[Match]:
         js("items.forEach(async (item) => { await save(item); });\n"),
         js("async function allowed() {}\nif (allowed()) open();\n"),
         js("async function save() {}\nasync function close() { save(); }\n"),
+        js("const save = async () => {};\nconst close = async () => { save(); };\n"),
+        js("class Cart { async save() {} async close() { this.save(); } }\n"),
     ],
     good=[
         js("await Promise.all(items.map(async (item) => save(item)));\n"),
@@ -69,7 +72,10 @@ def blocking_call(parsed: ParsedFile) -> Iterator[Match]:
 def unawaited_promise(parsed: ParsedFile) -> Iterator[Match]:
     if b"async" not in parsed.source:
         return
-    declared = [(field_text(f, "name"), is_async(f)) for f in parsed.nodes("function_declaration")]
+    declared = {
+        (f"this.{name}" if node.type == "method_definition" else name, is_async(node))
+        for name, node in definitions(parsed)
+    }
     promising = {name for name, waits in declared if waits and (name, False) not in declared}
     for call in parsed.nodes("call_expression"):
         callee, arguments = callee_of(call), statements_of(call.child_by_field_name("arguments"))

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.edits import replacing
 from steelyard.reviewers.rules.examples import go, java_method, js, py
-from steelyard.reviewers.rules.parts import statements_of
+from steelyard.reviewers.rules.parts import enclosing_function, statements_of
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import (
     PARSED_LANGUAGES,
@@ -55,8 +55,14 @@ def loose_equality(parsed: ParsedFile) -> Iterator[Match]:
     explanation="That asks whether they are the same object, so equal strings that were read or "
     "built at run time differ. Use equals.",
     languages=("java",),
-    bad=[java_method('if (role != "admin") deny();', 'if (!"admin".equals(role)) deny();')],
-    good=[java_method("if (grade == 'A') allow();")],
+    bad=[
+        java_method('if (role != "admin") deny();', 'if (!"admin".equals(role)) deny();'),
+        java_method("String given = read(), known = load();\nif (given == known) allow();"),
+    ],
+    good=[
+        java_method("if (grade == 'A') allow();"),
+        java_method("String a = read(), b = load();\nif (a == b || a.equals(b)) allow();"),
+    ],
 )
 def string_identity(parsed: ParsedFile) -> Iterator[Match]:
     for node, left, right in _operations(parsed, "==", "!="):
@@ -65,6 +71,22 @@ def string_identity(parsed: ParsedFile) -> Iterator[Match]:
             negation = "!" if field_text(node, "operator") == "!=" else ""
             mended = f"{negation}{text_of(literal)}.equals({text_of(other)})"
             yield at(node, fix=replacing(parsed, node, mended))
+        elif left.type == right.type == "identifier" and (method := enclosing_function(node)):
+            both = all(_is_string(parsed, side, method) for side in (left, right))
+            # Before `equals`, it is a short cut.
+            if both and not re.search(r"\.(equals|compareTo|intern)", text_of(method)):
+                yield at(node)
+
+
+def _is_string(parsed: ParsedFile, name: Node, method: Node) -> bool:
+    declaration = parsed.uses(name.text, method)[0].parent
+    if declaration and declaration.type == "variable_declarator":
+        declaration = declaration.parent
+    return (
+        declaration is not None
+        and declaration.type in {"formal_parameter", "local_variable_declaration"}
+        and field_text(declaration, "type") == "String"
+    )
 
 
 @Rule(

@@ -29,11 +29,13 @@ _HARMLESS_AFTER_JUMP = (
     *("break_statement", "empty_statement", "pass_statement"),
 )
 # Even unreached, these decide what a function is or what its names mean.
-_SHAPES_ITS_FUNCTION = re.compile(r"\b(yield|global|nonlocal|var|let|const|class|function)\b")
+_SHAPES_ITS_FUNCTION = re.compile(
+    r"\b(yield|global|nonlocal|var|let|const|class|function|interface|enum)\b|\btype \w"
+)
 _CALLED_BY_THE_RUNTIME = re.compile(
     r"serialVersionUID|serialPersistentFields|(read|write)(Object|Resolve|Replace)\w*|_.*"
-    r"|(ignore|unused).*"
 )
+_DISCARDED_RESULT = re.compile(r"(ignore|unused)\w* = .*\(")
 
 
 @Rule(
@@ -91,12 +93,16 @@ def _removal(parsed: ParsedFile, jump: Node, dead: list[Node]) -> Fix | None:
     bad=[
         js("function total(prices) { const count = prices.length; return 1; }\n"),
         ts("function spare() {}\nexport const total = 1;\n"),
+        js("function total(cart) { const { tax, net } = cart; return net; }\n"),
+        js("function total() { const unusedRate = 2; }\n"),
         java_method("int count = 0;"),
         java("class App { private void spare() {} }\n"),
     ],
     good=[
         js("function onClick() {}\n"),
         js("function total() { const count = 1; return { count }; }\n"),
+        js("function safe(user) { const { password, ...rest } = user; return rest; }\n"),
+        java_method("boolean unused = file.delete();"),
         java("class App { @Inject private Clock clock; }\n"),
     ],
 )
@@ -105,19 +111,31 @@ def unused_name(parsed: ParsedFile) -> Iterator[Match]:
     is_module = bool(parsed.nodes("export_statement")) or b"module.exports" in parsed.source
     kinds = ("variable_declarator", "function_declaration", "method_declaration")
     for node in parsed.nodes(*kinds) if not parsed.root.has_error else ():
-        name = node.child_by_field_name("name")
-        if not name or name.type != "identifier" or _CALLED_BY_THE_RUNTIME.fullmatch(text_of(name)):
-            continue
-        function = enclosing_function(node)
-        if len(parsed.uses(name.text, function or parsed.root)) > 1:
-            continue
-        statement = node.parent if node.type == "variable_declarator" and node.parent else node
-        if parsed.language == "java":
-            unseen = _is_private_to_java(parsed, statement, name)
-        else:
-            unseen = (function or is_module) and _is_private_to_script(parsed, statement)
-        if unseen:
-            yield at(name, f"`{text_of(name)}` is never used")
+        for name in _declared_by(node):
+            function = enclosing_function(node)
+            if len(parsed.uses(name.text, function or parsed.root)) > 1:
+                continue
+            statement = node.parent if node.type == "variable_declarator" and node.parent else node
+            if parsed.language == "java":
+                unseen = _is_private_to_java(parsed, statement, name)
+            else:
+                unseen = (function or is_module) and _is_private_to_script(parsed, statement)
+            if unseen and not _DISCARDED_RESULT.match(text_of(node)):
+                yield at(name, f"`{text_of(name)}` is never used")
+
+
+def _declared_by(node: Node) -> list[Node]:
+    target = node.child_by_field_name("name")
+    names = [target] if target else []
+    if target and target.type == "object_pattern":
+        # Beside a rest, a name is often there only to be left out of it.
+        names = [] if "..." in text_of(target) else target.named_children
+    return [
+        name
+        for name in names
+        if name.type in {"identifier", "shorthand_property_identifier_pattern"}
+        and not _CALLED_BY_THE_RUNTIME.fullmatch(text_of(name))
+    ]
 
 
 def _is_private_to_script(parsed: ParsedFile, statement: Node) -> bool:
@@ -125,7 +143,7 @@ def _is_private_to_script(parsed: ParsedFile, statement: Node) -> bool:
     return (
         holder is not None
         and holder.type not in {"export_statement", "ambient_declaration"}
-        and not re.match(r"(await )?using |[^=]*= require\(", text_of(statement))
+        and not re.match(r"(await )?using |[^={]*= require\(", text_of(statement))
         and not parsed.path.endswith(".d.ts")
     )
 

@@ -18,11 +18,12 @@ from steelyard.syntax.parsing import SCRIPTS, ParsedFile, descendants, field_tex
 from steelyard.syntax.symbols import FUNCTIONS
 
 _MEANT_TO_BE_IGNORED = re.compile(r"\b(_\w*|ignored?|expected|unused|tolerated)\s*(:.*)?\)?$")
+_RETURNS_NOTHING = re.compile(r'return ((nil|0|""|[\w.]+\{\}), )*nil')
 _GO_FALLIBLE = re.compile(
     r"os\.(Open|OpenFile|Create|ReadFile|WriteFile|Rename|Chdir)|ioutil\.(ReadFile|WriteFile)"
     r"|http\.(Get|Post|ListenAndServe(TLS)?)|(json|xml|yaml)\.Unmarshal|sql\.Open|net\.(Dial|Listen)"
     r"|(\w+\.)?(db|DB|tx)\.(Query|Exec|Prepare|Begin|Commit)(Context)?"
-    r"|json\.NewDecoder\(.*\)\.Decode"
+    r"|(io|ioutil)\.ReadAll|http\.NewRequest(WithContext)?|json\.NewDecoder\(.*\)\.Decode"
 )
 
 
@@ -77,6 +78,7 @@ def return_in_finally(parsed: ParsedFile) -> Iterator[Match]:
     languages=("go",),
     bad=[
         go("func Save() error {\n\tif err := write(); err != nil {\n\t\treturn nil\n\t}\n}\n"),
+        go("func Size() (int, error) {\n\tif err != nil {\n\t\treturn 0, nil\n\t}\n}\n"),
         go("func Save() {\n\tif err := write(); err != nil {\n\t}\n}\n"),
     ],
     good=[go("func Find() *T {\n\tif err := read(); err != nil {\n\t\treturn nil\n\t}\n}\n")],
@@ -86,8 +88,8 @@ def dropped_error(parsed: ParsedFile) -> Iterator[Match]:
         body = check.child_by_field_name("consequence")
         if body is None or field_text(check, "condition") != "err != nil":
             continue
-        steps = [text_of(step) for step in statements_of(body)]
-        hides = not steps or (len(steps) == 1 and steps[0] == "return nil" and _can_fail(check))
+        steps = "\n".join(map(text_of, statements_of(body)))
+        hides = not steps or (_RETURNS_NOTHING.fullmatch(steps) and _can_fail(check))
         if hides and not has_comment(body):
             yield at(check)
 

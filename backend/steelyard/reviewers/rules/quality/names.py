@@ -43,7 +43,7 @@ _MEANINGLESS = re.compile(r"(?i)[a-z]|foo|baz|asdf|func\d+|(do_?)?(stuff|thing)s
 )
 def unclear_name(parsed: ParsedFile) -> Iterator[Match]:
     for name, node in definitions(parsed):
-        if not _MEANINGLESS.fullmatch(name) or (name in "xyzwmrgb" and _is_member(node)):
+        if not _MEANINGLESS.fullmatch(name) or (name in "xyzwmrgbT" and _is_member(node)):
             continue
         if node.type == "type_spec" and len(name) == 1:
             continue  # Go reads it with its package: testing.T

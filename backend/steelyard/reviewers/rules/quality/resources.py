@@ -19,6 +19,7 @@ _OPENS = {
     "java": re.compile(
         r"(new \w+(Reader|Writer|Stream|Scanner)\(\s*)*(new (File(Input|Output)Stream|FileReader"
         r"|FileWriter|RandomAccessFile|ZipFile|JarFile|Socket)|DriverManager\.getConnection"
+        r"|(ds|\w*[dD]ataSource)\.getConnection|new (Scanner|PrintWriter)\(new File"
         r"|Files\.(lines|list|walk|new(Input|Output)Stream|newBuffered(Reader|Writer)))\("
     ),
     "script": re.compile(r"(fs\.openSync|await (fs\.promises|fsp?|fsPromises)\.open)\("),
@@ -28,6 +29,7 @@ _BORROWS = re.compile(
     r"(io|ioutil|json|xml|csv|bufio|fmt|yaml|log|fs|System\.out)\.\w+"
     r"|.*\.(load|store|read\w*|write\w*|copy|transferTo)"
 )
+_DECLARATIONS = ("short_var_declaration", "variable_declarator")
 _LOOKS_ONLY = (
     "binary_expression",
     "selector_expression",
@@ -48,25 +50,36 @@ _LOOKS_ONLY = (
     bad=[
         go("func Load() {\n\treply, err := http.Get(url)\n\tio.ReadAll(reply.Body)\n}\n"),
         java_method('Reader in = new BufferedReader(new FileReader("a"));\nin.read();'),
+        java_method('Reader in = null;\nin = new FileReader("a");\nin.read();'),
+        java_method('Scanner in = new Scanner(new File("a"));\nin.next();'),
         js("function load() { const fd = fs.openSync('a'); fs.readSync(fd, into); }\n"),
     ],
     good=[
         go('func Load() {\n\tfile, err := os.Open("a")\n\tdefer file.Close()\n}\n'),
         go('func Open() *Log {\n\tfile, err := os.Open("a")\n\treturn &Log{file}\n}\n'),
+        java_method('log = new FileWriter("a");'),
         java_method('try (Reader in = new FileReader("a")) { in.read(); }'),
     ],
 )
 def unclosed_resource(parsed: ParsedFile) -> Iterator[Match]:
     opens = _OPENS.get(parsed.language, _OPENS["script"])
-    for declaration in parsed.nodes("short_var_declaration", "variable_declarator"):
+    for declaration in parsed.nodes(*_DECLARATIONS, "assignment_expression"):
         if not opens.match(field_text(declaration, "right") or field_text(declaration, "value")):
             continue
         targets = declaration.child_by_field_name("left") or declaration
-        name, function = targets.named_children[0], enclosing_function(declaration)
+        name = targets if declaration.type not in _DECLARATIONS else targets.named_children[0]
+        function = enclosing_function(declaration)
         if function is None or name.type != "identifier" or name.text == b"_":
             continue
-        if not any(_releases(use) for use in parsed.uses(name.text, function) if use != name):
+        first, *uses = parsed.uses(name.text, function)
+        # What is assigned to a field, or to a name further out, may be closed anywhere.
+        is_local = declaration.type in _DECLARATIONS or _declares(first)
+        if is_local and not any(_releases(use) for use in uses if use != name):
             yield at(declaration, f"`{text_of(name)}` is never closed")
+
+
+def _declares(use: Node) -> bool:
+    return use.parent is not None and use == use.parent.child_by_field_name("name")
 
 
 def _releases(use: Node) -> bool:

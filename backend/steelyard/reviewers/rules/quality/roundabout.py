@@ -40,7 +40,10 @@ _BOOLEAN_IF = re.compile(
         ),
         js("function big() { if (size) { return true; } else { return false; } }\n"),
     ],
-    good=[js("function big() { if (a) return true; if (b) return true; return false; }\n")],
+    good=[
+        js("function big() { if (a) return true; if (b) return true; return false; }\n"),
+        java_method("if (open) for (Item i : items) if (i.big) return true;\nreturn false;"),
+    ],
 )
 def boolean_detour(parsed: ParsedFile) -> Iterator[Match]:
     for branch in parsed.nodes("if_statement") if b"return false" in parsed.source else ():
@@ -54,6 +57,8 @@ def boolean_detour(parsed: ParsedFile) -> Iterator[Match]:
             continue
         if (earlier := branch.prev_named_sibling) and earlier.type == branch.type:
             continue
+        if found["test"] != field_text(branch, "condition"):
+            continue  # a loop or another `if` stands between it and the return
         # In a script, the condition may be any value and not just true or false.
         certain = parsed.language not in SCRIPTS and found["first"] == "true"
         test = found["test"] if parsed.language == "go" else f"{found['test'][1:-1]};"
@@ -119,9 +124,13 @@ def _only_reads(use: Node) -> bool:
 def needless_wrapper(parsed: ParsedFile) -> Iterator[Match]:
     for node in parsed.nodes("call_expression", "object_creation_expression", "binary_expression"):
         if node.end_byte - node.start_byte < 200 and (direct := _direct_form(text_of(node))):
-            yield at(node, f"This can be `{direct}`", fix=replacing(parsed, node, direct))
+            # `valueOf` shares its objects, so one that is kept may serve as a lock or a marker.
+            kept = parsed.language == "java" and node.parent and node.parent.type not in _USED_UP
+            fix = None if kept else replacing(parsed, node, direct)
+            yield at(node, f"This can be `{direct}`", fix=fix)
 
 
+_USED_UP = ("argument_list", "method_invocation", "return_statement")
 _SIMPLE = r"((?:[^()\n]|\([^()\n]*\))*)"
 _DIRECT_FORMS = {
     rf"time\.Now\(\)\.Sub\({_SIMPLE}\)": r"time.Since(\1)",

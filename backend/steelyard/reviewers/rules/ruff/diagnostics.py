@@ -1,6 +1,7 @@
 """One of ruff's diagnostics, placed in its file."""
 
 import io
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -27,6 +28,17 @@ class Diagnostic(NamedTuple):
     def before(self) -> str:
         """The start of its line."""
         return self.file.text[self.file.text.rfind("\n", 0, self.start) + 1 : self.start]
+
+    @property
+    def rest_of_function(self) -> str:
+        """From a place in a signature to the next definition that is no deeper."""
+        text = self.file.text
+        keyword = text.rfind("def ", 0, self.start)
+        indent = len(text[text.rfind("\n", 0, keyword) + 1 : keyword].removesuffix("async "))
+        following = re.compile(rf"\n[ \t]{{0,{indent}}}(async def|def|class) ").search(
+            text, self.end
+        )
+        return text[self.end : following.start() if following else None]
 
     @property
     def name(self) -> str:

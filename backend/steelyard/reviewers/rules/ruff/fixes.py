@@ -6,11 +6,16 @@ from collections.abc import Sequence
 
 from steelyard.domain.findings import Fix
 from steelyard.reviewers.rules.edits import Edit, fix_from
+from steelyard.reviewers.rules.parts import mentions
 from steelyard.reviewers.rules.ruff.diagnostics import Diagnostic
 
 _LONGEST_FIX = 60
 _IMPORTED = re.compile(r"[\w.]+(?:[ \t]+as[ \t]+\w+)?")
-_IMPORTED_FOR_EFFECT = ("readline", "rlcompleter", "sitecustomize", "gevent", "pysqlite3")
+_IMPORTED_FOR_EFFECT = re.compile(
+    r"(readline|rlcompleter|sitecustomize|gevent|pysqlite3|mpl_toolkits|setuptools)\b"
+    r"|(?!unittest\.)(.*[._])?(enable_\w+|monkey|patch|register|autoload|\w*plugins?)(\.|$)"
+)
+_KEEPS_STATE = re.compile(r"(?i)^_|cache|memo|registry|state|count")
 
 
 def import_removals(diagnostics: Sequence[Diagnostic]) -> Counter[int]:
@@ -36,9 +41,13 @@ def certain_fix(diagnostic: Diagnostic, removals: Counter[int]) -> Fix | None:
 
 def _keeps_default(diagnostic: Diagnostic) -> bool:
     """None would belie an annotation, and ruff may not rebuild a default that has content."""
-    unannotated = re.search(r"(^|[(,])\s*\w+\s*=\s*$", diagnostic.before)
+    unannotated = re.search(r"(?:^|[(,])\s*(\w+)\s*=\s*$", diagnostic.before)
     rebuilt = any(f"= {diagnostic.quoted}\n" in edit.text for edit in diagnostic.edits)
-    return bool(unannotated) and rebuilt
+    if not (unannotated and rebuilt):
+        return False
+    # Some defaults are shared on purpose, and None may have a meaning already.
+    name, body = unannotated[1], diagnostic.rest_of_function
+    return not (_KEEPS_STATE.search(name) or re.search(rf"\b{name} (is|[=!]=)( not)? None", body))
 
 
 def _naming_the_cause(diagnostic: Diagnostic) -> Sequence[Edit]:
@@ -52,12 +61,17 @@ def _naming_the_cause(diagnostic: Diagnostic) -> Sequence[Edit]:
     body = "\n".join(lines_above[: lines_above.index(outer)])
     if re.search(rf"\b{handler[1]} *=[^=]|\b(del|as|for) {handler[1]}\b", body):
         return ()
-    return [Edit(diagnostic.end, diagnostic.end, f" from {handler[1]}")]
+    cause = Edit(diagnostic.end, diagnostic.end, f" from {handler[1]}")
+    if mentions(handler[1], body + diagnostic.quoted):
+        return [cause]
+    # Another fix drops the name as unused. Reaching up to it makes the two overlap.
+    start = diagnostic.file.text.rfind(outer, 0, diagnostic.start)
+    return [Edit(start, start, ""), cause]
 
 
 def _import_edits(diagnostic: Diagnostic, removals: Counter[int]) -> Sequence[Edit]:
     """Ruff drops all unused names of a statement at once, though a user may want to keep one."""
-    if diagnostic.name.partition(".")[0] in _IMPORTED_FOR_EFFECT:
+    if _IMPORTED_FOR_EFFECT.match(diagnostic.name):
         return ()
     whole = diagnostic.edits[0]
     if removals[whole.start] > 1:

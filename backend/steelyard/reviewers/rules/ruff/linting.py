@@ -33,6 +33,10 @@ _CATEGORIES = {
     "formatting": "E W Q COM",
 }
 _CATEGORY_OF = {letters: name for name, all_ in _CATEGORIES.items() for letters in all_.split()}
+_CHANGED_OR_KEPT = (
+    r"\b{0}(\.(?!get|items|keys|values|copy|index|count)\w+\(|\[.*\] *[-+|]?=[^=]| *[-+|]=)"
+    r"|(= |return |yield |del ){0}\b(?!\.)"
+)
 
 
 def lint(
@@ -116,6 +120,8 @@ def _is_mild(one: Diagnostic, origin: Origin) -> bool:
     if one.code == "F821":
         # A paste is often a fragment, and a local annotation is never evaluated.
         return origin is Origin.PASTE or bool(re.fullmatch(r"\s+[\w.]+: ", one.before))
+    if one.code == "B006" and (name := re.search(r"(\w+)\s*(:[^=]*)?=\s*$", one.before)):
+        return not re.search(_CHANGED_OR_KEPT.format(name[1]), one.rest_of_function)
     return (
         one.code in {"S110", "S112"} and "BaseException" not in one.quoted and one.quoted[6] != ":"
     )

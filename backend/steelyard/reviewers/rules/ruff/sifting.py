@@ -76,6 +76,12 @@ def _is_called_at_once(one: Diagnostic) -> bool:
     return not re.search(rf"({_KEEPS_A_FUNCTION}.*|= |yield )\b{name}\b(?!\()", _following(one))
 
 
+def _may_be_defined(one: Diagnostic) -> bool:
+    """A stub is never run, and may use a name before its line."""
+    is_stub = one.file.path.endswith(".pyi")
+    return is_stub or one.name in _GIVEN_ELSEWHERE or "globals()" in one.file.text
+
+
 def _is_explained(one: Diagnostic) -> bool:
     return "#" in one.quoted
 
@@ -105,12 +111,13 @@ _EXCUSES: dict[str, Callable[[Diagnostic], bool]] = {
     "E711": _is_query,
     "E712": _is_query,
     "F401": lambda one: bool(_REEXPORTING_FILE.search(one.file.path)) or "find_spec" in one.message,
-    "F821": lambda one: one.name in _GIVEN_ELSEWHERE or "globals()" in one.file.text,
+    "F821": _may_be_defined,
     "F822": lambda one: "globals()" in one.file.text or "__getattr__" in one.file.text,
     "N802": _is_method,
     # Right-to-left text needs its marks. Only the overrides can disguise code.
     "PLE2502": lambda one: not re.search("[\u202a-\u202e\u2066-\u2069]", one.quoted),
     "PLW0127": lambda one: not one.before,
+    "PLW0177": lambda one: one.before.endswith((" is ", " is not ")) and "(" not in one.quoted,
     "RET503": _never_reaches_its_end,
     "S110": _is_explained,
     "S112": _is_explained,
