@@ -6,11 +6,13 @@ import resource
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from steelyard.domain.errors import ConflictError, UsageError
 from steelyard.fixing.results import revert_fix
+from steelyard.fixing.runs import read_fix
 from steelyard.workspace.applying import write_changes
 from tests.support.waiting import wait_until
 
@@ -65,6 +67,23 @@ def test_one_conflict_stops_every_write(project, run, edit):
     with pytest.raises(ConflictError, match=r"b\.py"):
         project.apply(run)
     assert project.contents() == before
+
+
+def test_a_reject_since_the_run_blocks_its_patch(project, run):
+    project.decide(lambda finding: finding.path == "b.py", accepted=False, person="another")
+    with pytest.raises(ConflictError, match="rejected since"):
+        project.apply(run)
+    assert project.read("a.py") == CODE
+
+
+@pytest.mark.parametrize(
+    ("ending", "state"), [(KeyboardInterrupt, "applied"), (ConflictError, "no")]
+)
+def test_a_run_counts_as_applied_unless_writing_failed(project, run, monkeypatch, ending, state):
+    monkeypatch.setattr("steelyard.fixing.results.write_changes", Mock(side_effect=ending))
+    with pytest.raises(ending):
+        project.apply(run)
+    assert read_fix(project.store, run.id).applied == state
 
 
 def test_an_edit_at_the_last_moment_undoes_the_earlier_writes(project):

@@ -44,6 +44,24 @@ def test_a_fix_that_fails_exits_with_1_and_writes_nothing(tidy, cli):
     assert "failed tests" in done.stderr
 
 
+def test_apply_takes_no_older_run_than_the_latest(tidy, cli):
+    assert tidy.fix().files
+    tidy.fix("grep os app.py")
+    done = cli("apply", cwd=tidy.root)
+    assert (done.returncode, tidy.read("app.py")) == (2, CODE)
+
+
+def test_with_no_model_a_secret_stays_out_of_the_patch_and_gets_a_next_step(project, cli):
+    secret = 'PASSWORD = "q7Zr-81xKp0aLw55"\n'
+    project.review({"app.py": f"import os\n{secret}"})
+    project.accept("F401", "hardcoded-secret")
+    done = cli("fix", cwd=project.root)
+    assert (done.returncode, "q7Zr" in done.stdout + done.stderr) == (1, False)
+    assert all(step in done.stderr for step in ("Revoke", "by hand", "--model"))
+    subprocess.run(["git", "apply"], cwd=project.root, input=done.stdout.encode(), check=True)
+    assert project.read("app.py") == secret
+
+
 def test_a_refused_key_exits_with_3_and_writes_nothing(tidy, cli):
     with ModelServer(lambda _: Reply(status=401)) as server:
         done = cli("fix", "--apply", cwd=tidy.root, env=server.env)

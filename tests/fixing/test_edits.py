@@ -42,6 +42,7 @@ def test_code_may_hold_a_line_like_the_divider():
         (block("a = 1", "a = 2"), "lines 1, 3"),
         (block("total = 3", "x"), "nearest lines are:\ntotal = 2"),
         (block("", "x"), "needs lines"),
+        (block("total = 2", "x\n======="), "more than one"),
         (block("total = 2", "x") + "<<<<<<< SEARCH\na\n=======\n", "no complete"),
         ("a = 2\n# rest unchanged", "no complete"),
     ],
@@ -51,6 +52,7 @@ def test_a_block_must_match_once(reply, complaint):
         apply_blocks("a = 1\ntotal = 2\na = 1\n", reply)
 
 
+SECOND = "def g():\n    pass\n"
 TEST = "import os\n\ndef test_a():\n    x = f()\n    assert x == 1\n"
 DOCTEST = 'def f():\n    """\n    >>> f()\n    1\n    """\n    return 2\n'
 RUST = "fn f() {}\n#[cfg(test)]\nmod t { fn a() { assert!(x); } }\n"
@@ -76,6 +78,12 @@ def check(path, before, old, new, coder="model"):
         ("a.py", CODE, "    return 2", "    # ... rest unchanged", "placeholder"),
         ("a.py", CODE, "    return 2", "    # The rest of the function stays", "placeholder"),
         ("a.js", "f();\ng();\n", "g();", "// existing code here", "placeholder"),
+        ("a.py", CODE, "    return 2", "    ...", "placeholder"),
+        ("a.py", CODE, "    return 2", "    # (unchanged)", "placeholder"),
+        ("a.js", "f();\ng();\n", "g();", "// other lines stay the same", "placeholder"),
+        ("a.py", CODE, CODE, "", "drops the rest"),
+        ("a.py", CODE + SECOND, SECOND, "", "drops `g`"),
+        ("a.js", "f();\nfunction g() {}\n", "function g() {}\n", "", "drops `g`"),
         ("a.py", CODE, "return 2", "return 2  # noqa", "silences"),
         ("a.py", CODE, "return 2", "return 2  # steelyard: ignore[x]", "silences"),
         ("a.py", CODE, "x", "x", "nothing"),
@@ -95,6 +103,15 @@ def check(path, before, old, new, coder="model"):
 def test_an_edit_is_refused(path, before, old, new, complaint):
     with pytest.raises(BadEditError, match=complaint):
         check(path, before, old, new)
+
+
+def test_a_definition_may_be_renamed_or_removed_if_it_is_the_finding():
+    check("a.py", CODE + SECOND, "def g", "def h")
+    check("a.py", CODE + SECOND, CODE, "")
+    check(
+        "a.py", "class A:\n    def f(self): pass\nx = 1\n", "class A:\n    def f(self): pass\n", ""
+    )
+    check("a.py", CODE, "    return 2", "    # Zero is the same as none.\n    return 2")
 
 
 def test_a_test_may_be_tidied_but_only_a_rule_may_reword_its_checks():

@@ -82,6 +82,25 @@ def test_a_flake_is_neither_blamed_nor_a_pass(tidy, tmp_path, failing_runs, name
     assert (fates(run), run.tests.status) == ([Fate.FIXED], Proof.NO_NEW_FAILURES)
 
 
+@pytest.mark.parametrize(
+    "once", ["mkdir made", "rm data/kept", "rm -r data", "test ! -s data/kept && echo >> data/kept"]
+)
+def test_what_a_run_leaves_behind_cannot_pass_for_a_flake(tidy, once):
+    tidy.write({"data/kept": ""})
+    suite = "echo 'ok 1 - a'; {} && grep {} app.py || {{ echo 'not ok 2 - b'; exit 1; }}"
+    assert fates(tidy.fix(suite.format(once, "os"))) == [Fate.FAILED_TESTS]
+    assert tidy.fix(suite.format(once, "print")).tests.status is Proof.PASSED
+
+
+def test_a_fix_is_not_blamed_for_an_edit_made_meanwhile(tidy):
+    def edit(event):
+        if event.kind == "stage" and event.stage == "coder":
+            tidy.write({"app.py": UNUSED + "print(2)\n"})
+
+    run = tidy.fix("echo 'ok 1 - a'; grep 2 app.py || { echo 'not ok 2 - b'; exit 1; }", edit)
+    assert (fates(run), run.tests.status) == ([Fate.FIXED], Proof.NO_NEW_FAILURES)
+
+
 def test_a_fix_that_makes_a_test_flaky_is_blamed(tidy, tmp_path):
     every_other = f"echo >> {tmp_path}/runs; test $(($(wc -l < {tmp_path}/runs) % 2)) = 0"
     assert fates(tidy.fix(f"grep os app.py || {{ {every_other}; }}")) == [Fate.FAILED_TESTS]
@@ -164,11 +183,12 @@ def test_no_test_outlives_its_run(tidy, tmp_path, cli_env, ending):
     ) as process:
         daemon = daemon_of(tmp_path)
         run_id = list_fixes(tidy.store)[0].id
+        assert read_fix(tidy.store, run_id).status == "running"
         cancel_fix(tidy.store, run_id) if ending == "cancel" else process.send_signal(ending)
     wait_until(lambda: not psutil.pid_exists(daemon))
     assert tidy.contents() == before
-    if ending != signal.SIGKILL:
-        assert read_fix(tidy.store, run_id).status == "cancelled"
+    ended = wait_until(lambda: next(filter(lambda run: run.finished, list_fixes(tidy.store)), None))
+    assert ended.status == ("incomplete" if ending == signal.SIGKILL else "cancelled")
     tidy.fix("true")
     assert not list((tidy.settings.folders.cache / "scratch").iterdir())
 

@@ -97,6 +97,29 @@ def test_what_tests_write_never_reaches_the_tree(project):
     )
 
 
+def test_no_file_is_shared_with_the_tree(project, tmp_path):
+    installed = [".venv/lib/site-packages/a/b.py", "node_modules/a/b.js"]
+    project.write({"app.py": "import os\n", ".gitignore": ".venv\nnode_modules\n*.db\n"})
+    project.repo.commit()
+    project.repo.git("config", "core.worktree", project.root)
+    project.write(dict.fromkeys([*installed, ".venv/pyvenv.cfg", "big.db", "note"], "mine"))
+    os.truncate(project.root / "big.db", 51_000_000)
+    (tmp_path / "alias").symlink_to(project.root)
+    (project.root / "by-alias").symlink_to(tmp_path / "alias/note")
+    (project.root / "and-back").symlink_to("../alias/note")
+    project.review()
+    project.accept("F401")
+
+    def stamps():
+        return {file: file.lstat().st_ctime_ns for file in project.root.rglob("*")}
+
+    before = stamps()
+    scribble = f"echo x | tee {' '.join(installed)} big.db by-alias and-back"
+    run = project.fix(f"cat app.py && {scribble} && git clean -fdx && git add --all")
+    assert run.tests.status is Proof.PASSED
+    assert stamps() == before
+
+
 def test_git_in_the_copy_of_a_worktree_leaves_the_users_index_alone(project, tmp_path):
     project.write({"calc.py": "two = 1 + 1\n"})
     project.repo.commit()

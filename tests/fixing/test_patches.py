@@ -40,9 +40,18 @@ def test_git_takes_any_name(repo, name):
     assert file.read_text() == "new\n"
 
 
-def test_private_lines_stay_out_of_the_context():
-    before = b"one\nprivate\nold\ntwo\nprivate\nthree\n"
-    assert b"private" not in patch_for("a", before, before.replace(b"old", b"new"), {1, 4})
+@given(st.lists(st.sampled_from(["keep", "private", "change", "drop", "add"]), max_size=10))
+def test_private_lines_stay_out_of_the_context(repo, kinds):
+    def version(*left_out):
+        return "".join(f"{kind} {n}\n" for n, kind in enumerate(kinds) if kind not in left_out)
+
+    before, after = version("add"), version("drop").replace("change", "changed")
+    private = {n for n, line in enumerate(before.splitlines()) if "private" in line}
+    file, patch = repo.write("a", before), patch_for("a", before.encode(), after.encode(), private)
+    assert b"private" not in patch
+    if patch:
+        git_apply(repo.path, patch)
+    assert file.read_text() == after
 
 
 @given(texts, texts)

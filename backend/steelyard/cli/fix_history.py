@@ -1,7 +1,6 @@
 """Earlier fix runs, as the terminal lists, shows, applies and reverts them."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -60,18 +59,19 @@ class FixHistory:
             say("This repository has no fix runs.")
 
     def show(self, run_id: str | None, form: FixFormat | Literal["patch"]) -> None:
-        run = self._run(run_id, "fix run", lambda _: True)
+        run = self._run(run_id)
         if form == "patch":
             print_patch(self._store, run)
         else:
             typer.echo(render_fix(run, form), nl=False)
 
     def apply(self, run_id: str | None) -> None:
-        run = self._run(run_id, "fix run with a patch", lambda run: bool(run.files))
+        # Never an older one, whose fixes the latest may have shown to break the tests.
+        run = self._run(run_id)
         say_applied(apply_fix(self._store, settings_for(run.root, None, self._env_file), run.id))
 
     def revert(self, run_id: str | None) -> None:
-        run = self._run(run_id, "applied fix run", lambda run: run.applied == "applied")
+        run = self._run(run_id, applied=True)
         revert_fix(self._store, settings_for(run.root, None, self._env_file), run.id)
         say(f"Reverted fix run {run.id} in {counted(len(run.files), 'file')}.")
 
@@ -80,12 +80,13 @@ class FixHistory:
         at_hand = {root for root in {run.root for run in runs} if is_at_hand(root)}
         return [run for run in runs if run.root in at_hand]
 
-    def _run(self, run_id: str | None, kind: str, fits: Callable[[FixRun], bool]) -> FixRun:
+    def _run(self, run_id: str | None, *, applied: bool = False) -> FixRun:
         if run_id:
             return read_fix(self._store, run_id)
-        if run := next(filter(fits, self._runs_here()), None):
-            return run
-        raise NotFoundError(f"This repository has no {kind}.")
+        for run in self._runs_here():
+            if run.applied == "applied" or not applied:
+                return run
+        raise NotFoundError(f"This repository has no {'applied ' * applied}fix run.")
 
 
 def _state(run: FixRun) -> str:

@@ -20,6 +20,7 @@ from steelyard.fixing.results import apply_fix
 from steelyard.fixing.runs import queue_fix
 from steelyard.reports.fix_runs import render_fix
 from steelyard.store.connection import open_store
+from steelyard.store.fix_runs import attended
 from steelyard.store.reviews import list_reviews, load_header
 from steelyard.workspace.approvals import approve
 from steelyard.workspace.repository import find_root, repo_name
@@ -43,7 +44,7 @@ class FixSession:
         if root and request.tests and test_command is None:
             _seek_approval(root, settings, apply=apply)
         queued = queue_fix(store, request, root, repo_name(root, settings) if root else None)
-        with _checkout(settings, review, test_command) as checkout:
+        with attended(store, queued.id), _checkout(settings, review, test_command) as checkout:
             run = run_fix(
                 store,
                 settings,
@@ -71,7 +72,7 @@ class FixSession:
 
     def _advise(self, run: FixRun) -> None:
         if any(outcome.fate is Fate.NEEDS_MODEL for outcome in run.outcomes):
-            say("To fix the rest, name a model: steelyard fix --provider NAME --model NAME")
+            say("Mend what needs a model by hand, or name one with --provider NAME --model NAME.")
         if any(outcome.fate is Fate.UNPROVEN for outcome in run.outcomes):
             say("Mend the tests, name others with --test-cmd, or go without: --no-tests")
         if run.outcomes or run.request.auto or run.status != "complete":

@@ -38,6 +38,8 @@ def _apply_block(text: str, body: list[str]) -> str:
         search, replacement = body[:divider], body[divider + 1 :]
         starts = _places(lines, search) or _places(_bare(lines), _bare(search))
         if len(starts) == 1:
+            if divider != dividers[-1] and not any(map(_DIVIDER.fullmatch, lines)):
+                raise BadEditError("A block has more than one line of =======.")
             end = starts[0] + len(search)
             fitted = _reindent(replacement, search, lines[starts[0] : end])
             return with_hunks(text, [Hunk(starts[0], end, tuple(fitted))])

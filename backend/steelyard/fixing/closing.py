@@ -27,7 +27,9 @@ def close_run(codebase: Codebase, mender: Mender, changes: Changes) -> FixRun:
             scores.append(0)
     for path in changes:
         if exposes_secret(path, *changes[path]):
-            tracker.note(f"The patch has to quote a line of {path} that holds a secret.")
+            tracker.note(
+                f"The patch changes a line of {path} that holds a secret: keep it private."
+            )
     run = tracker.run
     return run.model_copy(
         update={

@@ -45,9 +45,7 @@ class Coder:
     def ask_all(self, tasks: Sequence[Task], texts: Texts) -> list[Edit | Setback]:
         model = self.model
         if model is None:
-            return [
-                Setback(t, Fate.NEEDS_MODEL, "It has no built-in fix.", final=True) for t in tasks
-            ]
+            return [Setback(t, Fate.NEEDS_MODEL, _by_hand(t), final=True) for t in tasks]
         return self._tracker.in_parallel(
             lambda task: self._ask(model, task, texts[task.path]), tasks, model.concurrency
         )
@@ -111,6 +109,11 @@ class Coder:
             reason = self._tracker.hide(setback.reason) if setback.edit else setback.reason
             parts.append(fill_prompt(_PACKAGE, "coder_setback", reason=reason, evidence=evidence))
         return Prompt.of(fill_prompt(_PACKAGE, "coder"), *parts)
+
+
+def _by_hand(task: Task) -> str:
+    """A finding's explanation says how to mend it."""
+    return f"It has no built-in fix. {task.finding.explanation}".strip()
 
 
 def _objection(task: Task, reply: str) -> Setback | None:

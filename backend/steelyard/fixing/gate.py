@@ -51,17 +51,12 @@ class NoTests:
 
 class SuiteGate:
     def __init__(self, command: str, codebase: Codebase, bench: Workbench, tracker: Tracker):
-        self.command, self._codebase, self._bench, self._tracker = (
-            command,
-            codebase,
-            bench,
-            tracker,
-        )
+        self.command = command
+        self._codebase, self._bench, self._tracker = codebase, bench, tracker
         self._baseline = Baseline()
         self._results: dict[Change, SuiteRun] = {}
         self._unread: dict[Change, set[str]] = {}
         self._confirmed: set[Change] = set()
-        self._written: set[str] = set()
         self._durations: list[float] = []
 
     def sift(self, texts: Texts, edits: Sequence[Edit]) -> tuple[list[Edit], list[Setback]]:
@@ -169,11 +164,10 @@ class SuiteGate:
     def _run(self, change: Change, doing: str) -> SuiteRun:
         self._tracker.enter("tests", doing)
         commands, codebase = self._bench.commands, self._codebase
-        contents = {path: codebase.original(path) for path in self._written}
-        commands.scratch.write(
-            contents | {path: codebase.content(path, text) for path, text in change}
+        # The saved ones too, since the user may have edited them before the copy was made.
+        commands.scratch.reset(
+            codebase.saved | {path: codebase.content(path, text) for path, text in change}
         )
-        self._written = {path for path, _ in change}
         started = time.monotonic()
         run = run_suite(commands, self.command)
         self._durations.append(time.monotonic() - started)

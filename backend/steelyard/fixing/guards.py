@@ -10,6 +10,7 @@ from steelyard.domain.path_kinds import PathKind, kind_of
 from steelyard.domain.sources import SourceFile
 from steelyard.fixing.tasks import BadEditError, Edit
 from steelyard.syntax.parsing import parse
+from steelyard.syntax.symbols import symbols_of
 from steelyard.workspace.hunks import hunks_of
 from steelyard.workspace.line_changes import split_lines
 
@@ -18,6 +19,13 @@ _LEFT_OUT = re.compile(
     r"[\w ]* (code|file|unchanged)\b|(#|//|/\*|<!--).*\b((rest|remainder) (of|is|stays|unchanged)\b"
     r".*\b(code|file|function|class|method|same)|(rest|code|remains?|else) unchanged"
     r"|existing code|same as before|omitted for brevity)",
+    re.IGNORECASE,
+)
+# Ordinary enough in an edit that adds lines, but not in place of some.
+_GAP = re.compile(
+    r"^\s*(\.\.\.|…);?\s*$|(#|//|/\*|<!--).*\b(unchanged|omitted|snip|truncated|no changes?"
+    r"|the same|as (before|above|is|they are)|(rest|remaining|other|previous|original) "
+    r"(of|code|lines|logic|functions|methods))\b",
     re.IGNORECASE,
 )
 _SILENCER = re.compile(
@@ -60,12 +68,34 @@ def check_edit(edit: Edit, language: str | None, test_command: str = "") -> None
     removed = [line for hunk in hunks for line in lines[hunk.start : hunk.end]]
     added = [line for hunk in hunks for line in hunk.lines]
     if edit.coder == "model":
-        if _count(_LEFT_OUT, added) > _count(_LEFT_OUT, removed):
+        marks = (_LEFT_OUT, _GAP) if len(added) <= len(removed) else (_LEFT_OUT,)
+        if any(_count(mark, added) > _count(mark, removed) for mark in marks):
             raise BadEditError("The edit stands a placeholder in for code. Write the code out.")
         if _count(_SILENCER, added) > _count(_SILENCER, removed):
             raise BadEditError("The edit silences the finding instead of fixing it.")
     if _weakens_tests(edit, removed, added, test_command):
         raise BadEditError("The edit weakens the tests that gate it.")
+    if edit.coder == "model" and (dropped := _dropped(edit, language)):
+        raise BadEditError(f"The edit drops {dropped}, which the finding is not about.")
+
+
+def _dropped(edit: Edit, language: str | None) -> str | None:
+    """What a model leaves out when it replaces a whole file with the part that it has fixed."""
+    first, last = edit.task.span_in(edit.before) or (1, 0)
+    lines = split_lines(edit.before)
+    if not edit.after.strip() and any(map(str.strip, lines[: first - 1] + lines[last:])):
+        return "the rest of the file"
+    before, after = (
+        {s.name: s for s in symbols_of(SourceFile(path="", text=text, language=language))}
+        for text in (edit.before, edit.after)
+    )
+    lost = [symbol for name, symbol in before.items() if name not in after]
+    about = [s for s in lost if s.line <= last and first <= s.end_line]
+    # Each new name may be an old one renamed, and what is dead goes with all that it holds.
+    if len(lost) <= len(after.keys() - before.keys()):
+        return None
+    others = (s for s in lost if not any(o.line <= s.line <= o.end_line for o in about))
+    return next((f"`{symbol.name}`" for symbol in others), None)
 
 
 def _count(pattern: re.Pattern[str], lines: list[str]) -> int:

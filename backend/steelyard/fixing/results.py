@@ -5,9 +5,9 @@ from typing import Literal
 
 from filelock import FileLock
 
-from steelyard.domain.errors import ConflictError, UsageError
+from steelyard.domain.errors import ConflictError, SteelyardError, UsageError
 from steelyard.domain.findings import Severity
-from steelyard.domain.fix_runs import FileComparison, FixRun
+from steelyard.domain.fix_runs import Fate, FileComparison, FixRun
 from steelyard.domain.settings import Settings
 from steelyard.fixing.codebase import read_tree
 from steelyard.fixing.guards import breaks_syntax
@@ -16,6 +16,7 @@ from steelyard.fixing.rule_checks import RuleChecker
 from steelyard.fixing.runs import announce, read_fix
 from steelyard.store.connection import Store
 from steelyard.store.fix_runs import load_changes
+from steelyard.store.verdict_log import standing_verdicts
 from steelyard.syntax.languages import detect_language
 from steelyard.workspace.applying import Changes, rebase_changes, write_changes
 from steelyard.workspace.encoding import decode
@@ -24,7 +25,7 @@ from steelyard.workspace.tree import Tree
 
 
 def patch_of(store: Store, run_id: str) -> bytes:
-    """Exact, so that `git apply` takes it. Secrets are left out of it wherever git allows."""
+    """Exact, so that `git apply` takes it. It quotes a secret only on a line that it changes."""
     changes = load_changes(store, read_fix(store, run_id))
     return b"".join(_patch(path, before, after) for path, (before, after) in changes.items())
 
@@ -85,6 +86,8 @@ def _write(
     changes = load_changes(store, run)
     if state == "reverted":
         changes = {path: (after, before) for path, (before, after) in changes.items()}
+    else:
+        _check_verdicts(store, run)
     settings.folders.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(settings.folders.data / "apply.lock"):
         rebased = rebase_changes(Tree(run.root, settings.environment), changes)
@@ -93,8 +96,24 @@ def _write(
         merged = {path: sides for path, sides in rebased.items() if sides != changes[path]}
         if merged:
             _check_merges(run.root, run.repo, settings, merged, by_rules=state == "applied")
-        write_changes(run.root, rebased)
+        # Said first, so that `revert` finds the run even if we are killed while it is written.
+        announce(store, run.model_copy(update={"applied": "applied"}))
+        try:
+            write_changes(run.root, rebased)
+        except SteelyardError:
+            announce(store, run)
+            raise
         return announce(store, run.model_copy(update={"applied": state}))
+
+
+def _check_verdicts(store: Store, run: FixRun) -> None:
+    fixed = [outcome.finding_id for outcome in run.outcomes if outcome.fate is Fate.FIXED]
+    verdicts = standing_verdicts(store, run.repo, fixed)
+    if rejected := [key for key, verdict in verdicts.items() if verdict == "rejected"]:
+        raise ConflictError(
+            f"The patch fixes what has been rejected since ({', '.join(rejected)}). "
+            "Nothing was written. Start a new fix run."
+        )
 
 
 def _check_merges(

@@ -8,12 +8,8 @@ from steelyard.domain.errors import UsageError
 from steelyard.domain.fix_runs import Fate, FixRequest, FixRun, FixRunUpdated, FixStatus
 from steelyard.store.connection import Store
 from steelyard.store.events import publish
-from steelyard.store.fix_runs import list_runs as list_fixes
-from steelyard.store.fix_runs import load_run as read_fix
-from steelyard.store.fix_runs import request_cancel, save_run
+from steelyard.store.fix_runs import is_abandoned, list_runs, load_run, request_cancel, save_run
 from steelyard.store.reviews import load_header
-
-__all__ = ["announce", "cancel_fix", "fail_fix", "list_fixes", "queue_fix", "read_fix", "stopped"]
 
 
 def queue_fix(
@@ -31,6 +27,24 @@ def queue_fix(
         id=secrets.token_hex(4), repo=repo, root=root, request=request, created_at=datetime.now(UTC)
     )
     return announce(store, run)
+
+
+def read_fix(store: Store, run_id: str) -> FixRun:
+    return _current(store, load_run(store, run_id))
+
+
+def list_fixes(
+    store: Store, repo: str | None = None, review_id: str | None = None, limit: int = 50
+) -> list[FixRun]:
+    """Newest first."""
+    return [_current(store, run) for run in list_runs(store, repo, review_id, limit)]
+
+
+def _current(store: Store, run: FixRun) -> FixRun:
+    if run.finished or not is_abandoned(store, run.id):
+        return run
+    run = load_run(store, run.id)  # it may have finished just now
+    return run if run.finished else stopped(run, "incomplete", "Its command ended before it did.")
 
 
 def cancel_fix(store: Store, run_id: str) -> FixRun:

@@ -1,8 +1,10 @@
 """A fix run as JSON, as Markdown, and as the lines that a terminal shows."""
 
 from collections.abc import Iterator
+from textwrap import wrap
 from typing import Literal
 
+from steelyard.domain.findings import Severity
 from steelyard.domain.fix_runs import Fate, FixOutcome, FixRun, Proof
 from steelyard.reports.markdown import code_span, escape, fenced
 from steelyard.reports.plain_text import counted, one_line, printable
@@ -11,6 +13,7 @@ FixFormat = Literal["text", "json", "markdown"]
 
 _SHOWN_OUTPUT_LINES = 12
 _SHOWN_UNASKED = 10
+_REASON_WIDTH = 85
 
 
 def render_fix(run: FixRun, format: FixFormat) -> str:  # noqa: A002
@@ -49,8 +52,8 @@ def _lines(run: FixRun) -> Iterator[str]:
         untested = outcome.fate is Fate.FIXED and outcome.tests is Proof.NOT_TESTED
         aside = " (not tested)" * (untested and run.tests.status is not Proof.NOT_TESTED)
         yield f"{outcome.fate.label:{width}}  {place}  [{outcome.finding_id}]{aside}"
-        if outcome.fate not in (Fate.FIXED, Fate.NEEDS_MODEL) or outcome.coder == "model":
-            yield indent + one_line(outcome.reason)
+        if _needs_reason(outcome):
+            yield from (indent + line for line in wrap(outcome.reason, _REASON_WIDTH))
         if outcome.fate is Fate.FAILED_TESTS:
             yield from _output(outcome.test_output, indent)
     if unlisted:
@@ -61,6 +64,12 @@ def _lines(run: FixRun) -> Iterator[str]:
         yield "Before any fix, the tests ended with:"
         yield from _output(run.tests.output or "(nothing)", "")
     yield from _totals(run)
+
+
+def _needs_reason(outcome: FixOutcome) -> bool:
+    if outcome.fate is Fate.NEEDS_MODEL:
+        return outcome.severity.rank >= Severity.HIGH.rank
+    return outcome.fate is not Fate.FIXED or outcome.coder == "model"
 
 
 def _output(output: str, indent: str) -> Iterator[str]:

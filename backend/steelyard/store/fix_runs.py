@@ -2,7 +2,8 @@
 
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import cast
 
 from steelyard.domain.errors import NotFoundError
@@ -78,6 +79,22 @@ def load_changes(store: Store, run: FixRun) -> dict[str, tuple[bytes, bytes]]:
         return zlib.decompress(stored[f"{side}:{path}".encode()])
 
     return {f.path: (content("before", f.path), content("after", f.path)) for f in run.files}
+
+
+@contextmanager
+def attended(store: Store, run_id: str) -> Iterator[None]:
+    """For a run that no worker will take over. The server sees its process end, even by a kill."""
+    key = store.key("fix-attended", run_id)
+    with store.redis.pubsub() as line:
+        line.subscribe(key)
+        line.get_message(timeout=None)
+        store.redis.set(key, 1, ex=store.settings.retention_seconds)
+        yield
+
+
+def is_abandoned(store: Store, run_id: str) -> bool:
+    key = store.key("fix-attended", run_id)
+    return bool(store.redis.exists(key)) and not store.redis.pubsub_numsub(key)[0][1]
 
 
 def request_cancel(store: Store, run_id: str) -> None:

@@ -9,12 +9,15 @@ CONTEXT = 3
 # One character for each byte, so that any encoding passes through as it is.
 _BYTES = "latin-1"
 _NO_NEWLINE = "\n\\ No newline at end of file\n"
+# Git takes a hunk with no context below it to stand at the end of the file. An empty line with no
+# line end counts as context, and quotes nothing.
+_BLANK_CONTEXT = _NO_NEWLINE
 
 
 def patch_for(
     path: str, before: bytes, after: bytes, private: Collection[int] = (), context: int = CONTEXT
 ) -> bytes:
-    """`private` holds the indexes of lines to leave out of the context wherever git allows."""
+    """`private` holds the indexes of lines to leave out of the context."""
     old, new = _lines(before), _lines(after)
     hunks = hunks_between(old, new)
     if not hunks:
@@ -25,9 +28,11 @@ def patch_for(
     shift = 0
     for start, end, group in _groups(hunks, len(old), private, context):
         growth = sum(len(hunk.lines) - (hunk.end - hunk.start) for hunk in group)
-        sides = _range(start, end - start), _range(start + shift, end - start + growth)
+        is_bare = group[-1].end == end < len(old) or start == end > 0
+        count = end - start + is_bare
+        sides = _range(start, count), _range(start + shift, count + growth)
         parts.append("@@ -{} +{} @@\n".format(*sides))
-        parts += _body(old, start, end, group)
+        parts += [*_body(old, start, end, group), _BLANK_CONTEXT * is_bare]
         shift += growth
     return "".join(parts).encode(_BYTES)
 
@@ -51,11 +56,8 @@ def _groups(
     for hunk in hunks:
         above = range(max(0, hunk.start - context), hunk.start)
         start = max((index + 1 for index in above if index in private), default=above.start)
-        # Git takes a hunk with no context below it to stand at the end of the file.
-        below = range(hunk.end + 1, min(length, hunk.end + context))
+        below = range(hunk.end, min(length, hunk.end + context))
         end = min((index for index in below if index in private), default=below.stop)
-        if hunk.end < length and hunk.end in private:
-            end = hunk.end + 1
         if groups and start <= groups[-1][1]:
             start, _, group = groups.pop()
             groups.append((start, end, [*group, hunk]))

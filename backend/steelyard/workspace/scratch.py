@@ -11,22 +11,26 @@ from filelock import FileLock, Timeout
 
 from steelyard.domain.errors import SteelyardError
 from steelyard.domain.settings import Settings
-from steelyard.workspace.tree_copy import TreeCopier
+from steelyard.workspace.tree_copy import TreeCopy
 
 
 class Scratch:
-    def __init__(self, original: Path, folder: Path):
+    def __init__(self, original: Path, folder: Path, check: Callable[[], None]):
         self.original = original
         self.folder = folder  # room for whatever a run of the tests leaves
         self.root = folder / "tree" / (original.name or "root")
+        self.copy = TreeCopy(original, self.root, check)
 
-    def write(self, contents: Mapping[str, bytes]) -> None:
+    def reset(self, contents: Mapping[str, bytes]) -> None:
+        """The tree with these files in it, and with nothing that an earlier command left."""
+        self.copy.restore()
         for path, content in contents.items():
             file = self.root / path
             if not file.parent.resolve().is_relative_to(self.root):
-                raise SteelyardError(f"The tests turned the folder of {path} into a link.")
+                raise SteelyardError(f"The folder of {path} has become a link.")
+            file.parent.mkdir(parents=True, exist_ok=True)
             mode = file.stat().st_mode if file.exists() else 0o644
-            # Unlinked first, since the file may be shared with the original.
+            # Unlinked first, since it may be read-only, or have become a link.
             file.unlink(missing_ok=True)
             file.write_bytes(content)
             file.chmod(mode)
@@ -60,10 +64,10 @@ def scratch_copy(
         tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as folder,
         FileLock(Path(folder, "lock"), thread_local=False),
     ):
-        scratch = Scratch(original.resolve(), Path(folder))
+        scratch = Scratch(original.resolve(), Path(folder), check)
         scratch.root.parent.mkdir()
         ours = [home, *(place.resolve() for _, place in settings.folders)]
-        TreeCopier(scratch.original, scratch.root, settings.fix, ours).run(check)
+        scratch.copy.make(settings.fix.max_copy_megabytes, ours)
         _link_neighbours(scratch)
         yield scratch
 

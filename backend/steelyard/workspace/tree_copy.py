@@ -8,14 +8,13 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from steelyard.domain.errors import TooLargeError
-from steelyard.domain.settings.fix import FixSettings
 
-# Tests need these and leave them as they are, so their files are shared by hard links.
-_INSTALLED = re.compile(r"/(node_modules/(\.pnpm|[^./][^/]*)|site-packages/[^/]+|\.git/objects)/")
-# An installer reads these to learn where to write, and a script to find its interpreter.
-_POINTER = re.compile(r"/(bin/[^/]+|site-packages/([^/]+\.(pth|egg-link)|__editable__[^/]+))$")
+# Git and installers read these to learn where to write, and a script to find its interpreter.
+_POINTER = re.compile(
+    r"/(\.git/(modules/.+/)?config|site-packages/([^/]+\.(pth|egg-link)|__editable__[^/]+))$"
+)
+_SCRIPT = re.compile(r"/bin/[^/]+$")
 _CACHE = re.compile(r"/(__pycache__|node_modules/\.(cache|vite|vitest))$")
-_LARGEST_COPIED = 50_000_000
 _BLOCK_BYTES = 4_096
 _LARGEST_POINTER = 100_000
 
@@ -26,78 +25,128 @@ def repoint(text: str, original: Path, copy: Path) -> str:
     return re.sub(mention, lambda _: str(copy), text)
 
 
-class TreeCopier:
-    def __init__(
-        self, original: Path, copy: Path, settings: FixSettings, leave_out: Collection[Path]
-    ):
-        self._original, self._copy = original, copy
-        # In a sandbox nothing may be written through to the original.
-        self._share = not settings.sandbox
-        self._most_megabytes, self._copied_bytes = settings.max_copy_megabytes, 0
-        self._left_out = set(map(str, leave_out))
+class TreeCopy:
+    """No file is shared by a link, since a test could write through it to the user's own.
 
-    def run(self, check: Callable[[], None]) -> None:
-        """`check` is called now and then, and may raise to stop it."""
-        pending = [("", False)]
+    Paths start with a slash. `check` is called now and then, and may raise to stop the work.
+    """
+
+    def __init__(self, original: Path, copy: Path, check: Callable[[], None]):
+        self._original, self._copy, self._check = original, copy, check
+        self._folders: dict[str, bool] = {"": False}  # whether each is in a virtual environment
+        self._stamps: dict[str, tuple[int, ...] | None] = {}  # of each file, as it was placed
+
+    def make(self, most_megabytes: int, leave_out: Collection[Path]) -> None:
+        left_out, size = set(map(str, leave_out)), 0
+        room = shutil.disk_usage(self._copy.parent).free
+        pending = [""]
         while pending:
-            check()
-            folder, in_venv = pending.pop()
-            Path(f"{self._copy}{folder}").mkdir()
-            for entry in self._entries(folder):
+            self._check()
+            folder = pending.pop()
+            for entry in _entries(f"{self._original}{folder}"):
                 path = f"{folder}/{entry.name}"
                 if not entry.is_dir(follow_symlinks=False):
-                    # What the user may not read, or a build has just removed, tests cannot need.
+                    self._stamps[path] = None
                     with contextlib.suppress(PermissionError, FileNotFoundError):
-                        self._place(entry, path, in_venv=in_venv)
-                elif in_venv or Path(entry, "pyvenv.cfg").is_file():
-                    pending.append((path, True))
-                elif not (_CACHE.search(path) or Path(entry, "CACHEDIR.TAG").is_file()):
-                    pending.append((path, False))
+                        size += max(entry.stat(follow_symlinks=False).st_size, _BLOCK_BYTES)
+                elif entry.path not in left_out:
+                    in_venv = self._folders[folder] or _holds(entry, "pyvenv.cfg")
+                    if in_venv or not _is_cache(entry):
+                        self._folders[path] = in_venv
+                        pending.append(path)
+            if size > most_megabytes * 1_000_000:
+                raise self._too_large(f"{most_megabytes:,} MB. Raise fix.max_copy_megabytes")
+            if size > room:
+                raise self._too_large(f"what is free in {self._copy.parent}. Make room")
+        self._fill(intact=())
 
-    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
-        try:
-            entries = os.scandir(f"{self._original}{folder}")
-        except (PermissionError, FileNotFoundError):
-            return []
-        return [entry for entry in entries if entry.path not in self._left_out]
+    def restore(self) -> None:
+        """Undoes what was written to the copy, but for caches."""
+        intact, pending = {""}, [""]
+        while pending:
+            folder = pending.pop()
+            Path(f"{self._copy}{folder}").chmod(0o755)
+            for entry in _entries(f"{self._copy}{folder}"):
+                path, is_folder = f"{folder}/{entry.name}", entry.is_dir(follow_symlinks=False)
+                if is_folder and path in self._folders:
+                    intact.add(path)
+                    pending.append(path)
+                elif self._stamps.get(path) == _stamp(entry.path):
+                    intact.add(path)
+                elif not is_folder:
+                    Path(entry).unlink()
+                elif not _is_cache(entry):
+                    shutil.rmtree(entry, ignore_errors=True)
+        self._fill(intact)
 
-    def _place(self, entry: os.DirEntry[str], path: str, *, in_venv: bool) -> None:
-        target = Path(f"{self._copy}{path}")
-        if entry.is_symlink():
-            target.symlink_to(repoint(str(Path(entry).readlink()), self._original, self._copy))
+    def _too_large(self, limit: str) -> TooLargeError:
+        return TooLargeError(
+            f"A copy of {self._original} for its tests would take over {limit}, or give --no-tests."
+        )
+
+    def _fill(self, intact: Collection[str]) -> None:
+        for folder in self._folders:
+            if folder not in intact:
+                Path(f"{self._copy}{folder}").mkdir(exist_ok=True)
+        for path in self._stamps:
+            if path not in intact:
+                self._check()
+                # What the user may not read, or a build has just removed, tests cannot need.
+                with contextlib.suppress(PermissionError, FileNotFoundError):
+                    self._place(path)
+                    self._stamps[path] = _stamp(f"{self._copy}{path}")
+
+    def _place(self, path: str) -> None:
+        source, target = Path(f"{self._original}{path}"), Path(f"{self._copy}{path}")
+        if source.is_symlink():
+            target.symlink_to(self._aim_of(source))
+        elif not source.is_file() or (source.name == ".git" and self._leads_out(source)):
             return
-        if not entry.is_file() or (entry.name == ".git" and self._leads_out(Path(entry))):
-            return
-        size = entry.stat().st_size
-        if in_venv and size < _LARGEST_POINTER and _POINTER.search(path):
-            text = repoint(os.fsdecode(Path(entry).read_bytes()), self._original, self._copy)
+        elif self._is_pointer(path) and source.stat().st_size < _LARGEST_POINTER:
+            text = repoint(os.fsdecode(source.read_bytes()), self._original, self._copy)
             target.write_bytes(os.fsencode(text))
-            shutil.copymode(entry, target)
-        elif self._share and (size > _LARGEST_COPIED or _INSTALLED.search(path)):
-            self._share_file(Path(entry), target, size)
+            shutil.copymode(source, target)
         else:
-            self._copy_file(Path(entry), target, size)
+            shutil.copy2(source, target)
 
-    def _share_file(self, source: Path, target: Path, size: int) -> None:
-        try:
-            target.hardlink_to(source)
-        except OSError:  # another file system, or one with no hard links
-            if size > _LARGEST_COPIED:
-                target.symlink_to(source)
-            else:
-                self._copy_file(source, target, size)
+    def _is_pointer(self, path: str) -> bool:
+        in_venv = self._folders[path.rpartition("/")[0]]
+        return bool(_POINTER.search(path) or (in_venv and _SCRIPT.search(path)))
 
-    def _copy_file(self, source: Path, target: Path, size: int) -> None:
-        self._copied_bytes += max(size, _BLOCK_BYTES)
-        if self._copied_bytes > self._most_megabytes * 1_000_000:
-            raise TooLargeError(
-                f"A copy of {self._original} for its tests would take over "
-                f"{self._most_megabytes:,} MB. Raise fix.max_copy_megabytes, or give --no-tests."
-            )
-        shutil.copy2(source, target)
+    def _aim_of(self, link: Path) -> Path:
+        """A link may name the tree by another path, or leave it and come back."""
+        aim = link.readlink()
+        named = Path(os.path.normpath(link.parent / aim))
+        if not aim.is_absolute() and named.is_relative_to(self._original):
+            return aim
+        real = Path(os.path.realpath(link))
+        if real.is_relative_to(self._original):
+            return self._copy / real.relative_to(self._original)
+        return link.parent / aim
 
     def _leads_out(self, git_file: Path) -> bool:
         """Through a worktree's .git file, git in the copy would change the user's own index."""
         place = Path(os.fsdecode(git_file.read_bytes()).removeprefix("gitdir:").strip())
         inside = (git_file.parent / place).resolve().is_relative_to(self._original)
         return place.is_absolute() or not inside
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except (PermissionError, FileNotFoundError):
+        return []
+
+
+def _holds(folder: os.DirEntry[str], name: str) -> bool:
+    # Unlike Path.is_file, it does not raise for a folder that may not be entered.
+    return os.access(f"{folder.path}/{name}", os.F_OK)
+
+
+def _is_cache(folder: os.DirEntry[str]) -> bool:
+    return bool(_CACHE.search(folder.path)) or _holds(folder, "CACHEDIR.TAG")
+
+
+def _stamp(file: str) -> tuple[int, ...]:
+    status = os.lstat(file)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

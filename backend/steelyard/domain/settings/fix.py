@@ -19,7 +19,7 @@ class FixSettings(Section):
         description="Variables that the tests get even though they look like credentials.",
     )
     max_copy_megabytes: int = Field(
-        default=5_000, ge=1, description="The most that a scratch copy may take on the disk."
+        default=10_000, ge=1, description="The most that a scratch copy may take on the disk."
     )
     sandbox: bool = Field(
         default=False,
