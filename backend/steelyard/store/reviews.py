@@ -10,6 +10,7 @@ from steelyard.domain.reviews import Review, ReviewHeader
 from steelyard.store.connection import Store
 from steelyard.store.events import events_key
 from steelyard.store.fix_runs import delete_runs_of
+from steelyard.store.scans import delete_scan
 from steelyard.store.snapshots import delete_snapshot
 
 _HEADER_FIELDS = set(ReviewHeader.model_fields)
@@ -90,6 +91,7 @@ def delete_review(store: Store, review_id: str) -> None:
         transaction.zrem(_history_key(store, repo), review_id)
         transaction.execute()
     delete_snapshot(store, review_id)
+    delete_scan(store, review_id)
     delete_runs_of(store, review_id)
 
 

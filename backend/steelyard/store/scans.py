@@ -16,6 +16,10 @@ def load_scan(store: Store, scan_id: str) -> Scan | None:
     return Scan.model_validate_json(stored) if stored else None
 
 
+def delete_scan(store: Store, scan_id: str) -> None:
+    store.redis.delete(store.key("scan", scan_id), store.key("scan", scan_id, "results"))
+
+
 def save_result(store: Store, scan_id: str, digest: str, result: UnitResult) -> None:
     key = store.key("scan", scan_id, "results")
     with store.redis.pipeline() as transaction:
