@@ -47,11 +47,19 @@ def test_a_proxy_on_this_machine_does_not_pass_for_its_user(shared):
     assert calls - refused(shared.stranger, calls, 401, headers=headers) == PUBLIC
 
 
-def test_each_role_is_held_to_its_calls(shared, client_as):
+def test_each_role_is_held_to_the_calls_that_the_manual_gives_it(shared, client_as, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/api.md").read_text()
+    least = {"viewer": {"get /agents/weights"}, "reviewer": {"post /analyze", "post /feedback"}}
+    least["admin"] = set()
+    row = r"^\| `([A-Z]+ /\S+)` \| (viewer|reviewer|admin)"
+    for call, role in re.findall(row, manual, re.MULTILINE):
+        least[role].add(re.sub("{.*?}", "x", call.lower()))
     calls = calls_of(shared) - PUBLIC
     changing = {call for call in calls if not call.startswith("get")}
-    assert refused(client_as("viewer"), calls, 403) == changing | {"get /folders"}
-    assert refused(client_as("reviewer"), calls, 403) == FOR_ADMINS
+    assert least["viewer"] == calls - changing - {"get /folders"}
+    assert refused(client_as("viewer"), calls, 403) == least["reviewer"] | least["admin"]
+    assert least["viewer"] | least["reviewer"] | least["admin"] == calls
+    assert refused(client_as("reviewer"), calls, 403) == least["admin"] == FOR_ADMINS
     assert not refused(client_as("admin"), calls, 403)
 
 

@@ -1,5 +1,7 @@
 """The four calls that scripts rely on, with no token."""
 
+import contextlib
+import http.client
 import json
 import re
 
@@ -101,7 +103,25 @@ def test_bad_input_is_told_its_cause(shared, body, status, words):
 def test_a_body_that_is_no_json_object_is_refused(shared, content, kind):
     response = shared.stranger.post("/feedback", content=content, headers={"Content-Type": kind})
     assert response.status_code in (400, 422)
-    assert isinstance(response.json()["detail"], str)
+    assert re.match("body: |The body .* JSON", response.json()["detail"])
+
+
+@pytest.mark.parametrize("kind", [None, "text/plain", "application/x-www-form-urlencoded"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_is_read_however_a_script_labels_and_saves_it(shared, kind, encoding):
+    body = {"language": "python", "files": [{"path": "tool", "content": CODE}], "extra": 1}
+    content, headers = json.dumps(body).encode(encoding), {"Content-Type": kind} if kind else {}
+    review = shared.stranger.post("/analyze", content=content, headers=headers).json()
+    assert finding_of(review, "sql-injection")["path"] == "tool"
+
+
+@pytest.mark.parametrize("sent", [0, 30_000_000])
+def test_too_large_a_body_gets_its_answer_whether_or_not_it_is_sent(shared, sent):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", shared.port)) as link:
+        headers = {"Content-Length": "30000000", "Connection": "close"}
+        link.request("POST", "/api/v1/analyze", b" " * sent, headers)
+        response = link.getresponse()
+        assert (response.status, b"max_body_mb" in response.read()) == (413, True)
 
 
 def test_a_body_of_unstated_length_is_cut_off_at_the_limit(shared):

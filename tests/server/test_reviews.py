@@ -6,9 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from steelyard.domain.events import ReviewerProgress
 from steelyard.review.pipeline import run_review
+from steelyard.store.events import publish
+from steelyard.store.fix_runs import save_changes
 from steelyard.workspace.snapshots import from_paths
 from tests.server.samples import CODE, analyze, click, finding_of, finished
+from tests.support.server import events_of
 from tests.support.waiting import wait_until
 
 
@@ -38,6 +42,17 @@ def test_a_folder_is_reviewed_by_a_job_and_kept_until_deleted(shared, served_rep
     assert client.delete(place).status_code == 204
     assert client.get("/reviews", params=history).json() == []
     assert client.get(f"{place}/events").status_code == 404
+
+
+def test_a_stream_gives_every_event_before_it_ends(shared):
+    review = analyze(shared.client)
+    for number in range(600):
+        event = ReviewerProgress(reviewer=str(number), state="ok")
+        publish(shared.store, f"review:{review['id']}", event)
+    with shared.client.stream("GET", f"/reviews/{review['id']}/events") as stream:
+        *progress, last = events_of(stream)
+    assert [event["reviewer"] for event in progress] == [str(number) for number in range(600)]
+    assert last == {"kind": "review", "status": "complete"}
 
 
 def test_uncommitted_changes_are_reviewed_alone_with_the_chosen_angles(shared, served_repo):
@@ -132,6 +147,38 @@ def test_an_accepted_finding_becomes_a_patch_that_applies_and_reverts(shared, se
     assert "import os" not in file.read_text()
     assert client.post(f"{place}/revert").json()["applied"] == "reverted"
     assert file.read_text() == CODE
+
+
+def test_stored_secrets_reach_only_those_who_need_them(shared, client_as, served_repo):
+    secret = "q7Zk2vXw9LmT4rBn"
+    code = f'import os\nDB_PASSWORD = "{secret}"\n'
+    viewer, reviewer = client_as("viewer"), client_as("reviewer")
+
+    def source(client, review, path="db.py"):
+        place = f"/reviews/{review['id']}/source"
+        return client.get(place, params={"path": path}).json()["text"]
+
+    served_repo.write("db.py", code)
+    folder, _ = finished(reviewer, start(reviewer, kind="folder", path=str(served_repo.path)))
+    sent = analyze(reviewer, code=None, files=[{"path": "db.py", "content": code}])
+    keys = analyze(reviewer, code=None, files=[{"path": ".env", "content": "A=plain\n\nB=c\n"}])
+    masked = code.replace(secret, "[MASKED]")
+    assert source(shared.client, folder) == source(viewer, folder) == source(viewer, sent) == masked
+    assert source(viewer, keys, ".env") == "[MASKED]\n\n[MASKED]\n"
+    assert source(reviewer, sent) == code
+
+    click(reviewer, sent, "unused-import")
+    run, _ = finished(reviewer, reviewer.post("/fixes", json={"review_id": sent["id"]}), "fixes")
+    assert viewer.get(f"/fixes/{run['id']}/patch").is_success
+    save_changes(shared.store, run["id"], {"db.py": (code.encode(), b"import os\n")})
+    assert secret in reviewer.get(f"/fixes/{run['id']}/patch").text
+    names = {"review_id": sent["id"], "run_id": run["id"]}
+    query = {"path": "db.py", "format": "json", "id": sent["findings"][0]["id"]}
+    for path, methods in viewer.get("/openapi.json").json()["paths"].items():
+        if "get" in methods and path != "/api/v1/events":
+            answer = viewer.get(path.removeprefix("/api/v1").format(**names), params=query)
+            assert answer.is_success != path.endswith(("/patch", "/folders")), path
+            assert secret not in answer.text, path
 
 
 def test_the_commands_use_a_teams_server(shared, client_as, cli, repo):

@@ -4,19 +4,23 @@ import json
 import os
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from steelyard.api.processes import call_elsewhere
 from steelyard.domain.settings import Folders, Settings
 from steelyard.store.connection import open_store
 from steelyard.store.embedded import EmbeddedServer
+from steelyard.store.queues import Lane, count_workers
 from tests.server.samples import CODE, analyze, click, finished
 from tests.standins.model_server import ModelServer, Reply
 from tests.standins.scripted_panel import scripted_panel
 from tests.standins.trace_collector import collecting_spans
 from tests.support.deployment import family_of
-from tests.support.server import events_of, serving
+from tests.support.server import events_of, running, serving
 from tests.support.waiting import wait_until
 
 
@@ -58,8 +62,12 @@ def test_it_outlives_its_store_and_leaves_one_that_it_did_not_start(embedded, cl
     assert embedded.is_listening()
 
 
-def test_its_worker_is_replaced_when_killed_and_ends_when_it_is(cli_env, tmp_path):
-    with serving(cli_env, cwd=tmp_path) as server:
+def test_its_worker_is_replaced_when_killed_and_nothing_outlives_it(cli_env, tmp_path):
+    with (
+        ModelServer(lambda _: Reply(hang=True)) as models,
+        serving(cli_env | models.env, cwd=tmp_path) as server,
+        ThreadPoolExecutor() as pool,
+    ):
 
         def worker():
             # Its child that has children: the one on feedback, and two on long jobs.
@@ -69,9 +77,29 @@ def test_its_worker_is_replaced_when_killed_and_ends_when_it_is(cli_env, tmp_pat
         first = wait_until(worker)
         os.kill(first[0], signal.SIGKILL)
         wait_until(lambda: not any(map(family_of, first)))
-        second = wait_until(worker)
+        wait_until(worker)
+        pool.submit(analyze, server.stranger)
+        wait_until(lambda: models.calls)
+        family = family_of(server.process.pid)
         server.process.kill()
-        wait_until(lambda: not any(map(family_of, second)))
+        wait_until(lambda: not any(map(family_of, family)))
+
+
+def test_a_worker_under_nohup_outlives_its_terminal(store, cli_env):
+    with running(["nohup", "steelyard-worker"], cli_env) as (worker, _):
+        wait_until(lambda: count_workers(store, Lane.FEEDBACK))
+        worker.send_signal(signal.SIGHUP)
+        beats = store.key("workers", "feedback")
+        for _ in range(2):
+            store.redis.delete(beats)
+            wait_until(lambda: store.redis.exists(beats) or worker.poll() is not None)
+        assert worker.poll() is None
+
+
+def test_a_fault_in_a_helper_keeps_the_place_where_it_arose():
+    with pytest.raises(TypeError) as raised:
+        anyio.run(call_elsewhere, "warm_up", "surplus")
+    assert raised.value.kept_stack[-1].endswith(" _call")
 
 
 def test_a_taken_port_and_a_missing_folder_are_named(cli):

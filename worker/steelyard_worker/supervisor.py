@@ -40,8 +40,10 @@ class Supervisor:
         self._stopping = False
 
     def run(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._request_stop)
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, self._request_stop)
         try:
             while not self._stopping and self._parent in (None, os.getppid()):
                 self._beat()

@@ -109,5 +109,6 @@ ADMINS = Depends(Access(Role.ADMIN))
 OPEN_VIEWERS = Depends(Access(Role.VIEWER, open_on_loopback=True))
 OPEN_REVIEWERS = Depends(Access(Role.REVIEWER, open_on_loopback=True))
 
+Viewer = Annotated[Caller, VIEWERS]
 Reviewer = Annotated[Caller, REVIEWERS]
 OpenReviewer = Annotated[Caller, OPEN_REVIEWERS]

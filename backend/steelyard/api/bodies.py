@@ -84,7 +84,9 @@ class ReviewRequest(Choices):
 
 class AnalyzeRequest(Choices):
     code: str | None = None
-    language: str | None = Field(default=None, description="Unset, it is detected.")
+    language: str | None = Field(
+        default=None, description="Of `code` or a lone file. Unset, it is detected."
+    )
     files: list[Upload] | None = None
     repo: Name | None = None
 
@@ -99,4 +101,7 @@ class AnalyzeRequest(Choices):
         if self.files is None:
             code = self.code or ""
             return PasteSource(kind="paste", code=code, language=self.language, repo=self.repo)
-        return FilesSource(kind="files", files=self.files, repo=self.repo)
+        files = self.files
+        if len(files) == 1 and not files[0].language:
+            files = [files[0].model_copy(update={"language": self.language})]
+        return FilesSource(kind="files", files=files, repo=self.repo)

@@ -48,6 +48,10 @@ def answer_errors(app: FastAPI) -> None:
     async def explain_store(_: Request, error: RedisError) -> JSONResponse:
         return refusal(503, f"The store cannot be used just now ({_cause(error)}). Try again.")
 
+    @app.exception_handler(400)
+    async def explain_body(*_: object) -> JSONResponse:
+        return refusal(400, "The body cannot be read as JSON in UTF-8.")
+
     @app.exception_handler(RequestValidationError)
     async def explain_input(_: Request, error: RequestValidationError) -> JSONResponse:
         return refusal(422, " ".join(map(_sentence, error.errors()[:_MOST_FIELDS_NAMED])))
@@ -59,7 +63,10 @@ def _cause(error: RedisError) -> str:
 
 
 def _sentence(problem: dict[str, Any]) -> str:
-    if problem["type"] == "json_invalid" or isinstance(problem.get("input"), bytes):
-        return "The body must be valid JSON, sent with Content-Type: application/json."
+    if problem["type"] == "json_invalid":
+        cause = problem["ctx"]["error"].removesuffix(" at")
+        return f"The body is not valid JSON: {cause} at character {problem['loc'][1]}."
+    if isinstance(problem.get("input"), bytes):
+        return "The body is not valid JSON."
     place = ".".join(map(str, problem["loc"][1:] or problem["loc"]))
     return f"{place}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."

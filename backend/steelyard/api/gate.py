@@ -1,6 +1,7 @@
 """What every request passes: the checks of site and size, protective headers, and the log."""
 
 import asyncio
+import contextlib
 import logging
 import os
 import re
@@ -30,6 +31,7 @@ _PAGE_HEADERS = [
 _WEBHOOKS = "/api/v1/webhooks/"
 _PROBES = frozenset({"/api/v1/health", "/api/v1/session"})
 _REQUEST_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_LINGER_SECONDS = 5
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 
 
@@ -47,6 +49,9 @@ class Gate:
         headers = {
             name.decode("latin-1"): text.decode("latin-1") for name, text in scope["headers"]
         }
+        if headers.get("content-type", "application/json") != "application/json":
+            # Every body is JSON, whatever `curl -d` or urllib call it.
+            scope["headers"] = [pair for pair in scope["headers"] if pair[0] != b"content-type"]
         given = headers.get("x-request-id", "")
         identity = given if _REQUEST_ID.fullmatch(given) else os.urandom(8).hex()
         request_id.set(identity)
@@ -84,8 +89,19 @@ class Gate:
         if path.startswith("/api/") and (problem := wrong_origin(headers, names)):
             return refusal(403, problem)
         if int(headers.get("content-length", 0)) > self._settings.max_body_bytes:
-            return refusal(413, self._too_large)
+            return self._refuse_size
         return None
+
+    async def _refuse_size(self, _: Scope, receive: Receive, send: Send) -> None:
+        """Answers at once but hangs up later, or a client that is still sending sees a reset."""
+        answer = refusal(413, self._too_large)
+        await send({"type": "http.response.start", "status": 413, "headers": answer.raw_headers})
+        await send({"type": "http.response.body", "body": answer.body, "more_body": True})
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                while (await receive()).get("more_body"):
+                    pass
+        await send({"type": "http.response.body"})
 
     def _limited(self, receive: Receive, headers: dict[str, str]) -> Receive:
         if "content-length" in headers:

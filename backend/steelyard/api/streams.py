@@ -20,9 +20,8 @@ from steelyard.store.events import events_key
 
 _POSITION = r"^[0-9]{1,18}-[0-9]{1,18}$"
 _WAIT_MILLISECONDS = 1_000
-_AT_ONCE = 500
 
-# Asked about once a second: what to send, if anything, and whether that is the end.
+# What to send, if anything, and whether that is the end.
 Check = Callable[[], Awaitable[tuple[Record | None, bool]]]
 
 
@@ -54,13 +53,17 @@ def documented(events: Any) -> dict[str, Any]:
 
 
 class EventStream(StreamingResponse):
+    """`check` is asked once a second, and in a stream that `ends` also after any event."""
+
     media_type = "text/event-stream"
 
-    def __init__(self, request: Request, topic: str, position: str, check: Check) -> None:
+    def __init__(
+        self, request: Request, topic: str, position: str, check: Check, *, ends: bool = True
+    ) -> None:
         self._request, self._server = request, state_of(request)
         self._key = events_key(self._server.store, topic)
-        self._check = check
-        super().__init__(self._messages(position), headers={"X-Accel-Buffering": "no"})
+        self._position, self._check, self._ends = position, check, ends
+        super().__init__(self._messages(), headers={"X-Accel-Buffering": "no"})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         limit = self._server.settings.server.max_streams
@@ -72,29 +75,34 @@ class EventStream(StreamingResponse):
         finally:
             self._server.open_streams -= 1
 
-    async def _messages(self, position: str) -> AsyncIterator[str]:
+    async def _messages(self) -> AsyncIterator[str]:
         yield "retry: 1000\n\n"
         # The stream ends with its token or its store. The browser then asks again, and is told.
         with contextlib.suppress(HTTPException, NotFoundError, *STORE_FAILURES):
             caller, wait, due = await signed_in(self._request), None, 0.0
             while not self._server.stopping:
-                entries = await self._read(position, wait)
-                if entries:
-                    position = entries[-1][0]
-                    yield "".join(f"id: {at}\ndata: {entry['data']}\n\n" for at, entry in entries)
+                if messages := await self._read(wait):
+                    yield messages
                 wait = _WAIT_MILLISECONDS
-                if (entries and time.monotonic() < due) or len(entries) == _AT_ONCE:
+                if messages and not self._ends and time.monotonic() < due:
                     continue
                 due = time.monotonic() + _WAIT_MILLISECONDS / 1_000
                 if await signed_in(self._request) != caller:
                     return
                 event, is_last = await self._check()
+                if is_last and (messages := await self._read(None)):
+                    yield messages
                 # A comment keeps a proxy from closing a quiet connection.
                 yield f"data: {event.model_dump_json()}\n\n" if event else ":\n\n"
                 if is_last:
                     return
 
-    async def _read(self, position: str, wait: int | None) -> list[tuple[str, dict[str, str]]]:
+    async def _read(self, wait: int | None) -> str:
+        """All that has come since the last call, which a stream's own length bounds."""
         reader = self._server.stream_reader
-        streams: Any = await reader.xread({self._key: position}, count=_AT_ONCE, block=wait)
-        return list(streams[0][1]) if streams else []
+        streams: Any = await reader.xread({self._key: self._position}, block=wait)
+        if not streams:
+            return ""
+        entries = streams[0][1]
+        self._position = entries[-1][0]
+        return "".join(f"id: {at}\ndata: {entry['data']}\n\n" for at, entry in entries)

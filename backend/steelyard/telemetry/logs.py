@@ -37,9 +37,19 @@ def _fields_of(record: logging.LogRecord) -> dict[str, object]:
     if record.exc_info and (error := record.exc_info[1]):
         # Not its message, which may quote the code or the key that it choked on.
         fields["error"] = type(error).__name__
-        frames = traceback.extract_tb(error.__traceback__)
-        fields["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+        fields["stack"] = _stack_of(error)
     return fields
+
+
+def keep_stack(error: BaseException) -> None:
+    """For an error on its way to another process, since pickle drops its traceback."""
+    vars(error)["kept_stack"] = _stack_of(error)
+
+
+def _stack_of(error: BaseException) -> list[str]:
+    frames = traceback.extract_tb(error.__traceback__)
+    here = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]
+    return [*here, *vars(error).get("kept_stack", ())]
 
 
 def configure_logs(settings: ServerSettings) -> None:

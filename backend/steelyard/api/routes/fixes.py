@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from steelyard.api import downloads, streams
-from steelyard.api.access import ADMINS, REVIEWERS, VIEWERS, Reviewer, require
+from steelyard.api.access import ADMINS, REVIEWERS, VIEWERS, Reviewer, Viewer, require
 from steelyard.api.bodies import Body, Name
 from steelyard.api.roots import require_served
 from steelyard.api.state import Server, ServerState
@@ -18,6 +18,7 @@ from steelyard.domain.settings import Settings
 from steelyard.fixing import results, runs
 from steelyard.reports.fix_runs import render_fix
 from steelyard.reports.formats import EXTENSIONS, MEDIA_TYPES
+from steelyard.store.fix_runs import load_changes
 from steelyard.store.queues import Lane, enqueue
 from steelyard.store.reviews import load_review
 
@@ -87,9 +88,13 @@ def compare_files(run_id: str, server: Server) -> list[FileComparison]:
     return results.compare_files(server.store, run_id)
 
 
-@router.get("/{run_id}/patch", dependencies=[VIEWERS], **downloads.DOCUMENTED)
-def download_patch(run_id: str, server: Server) -> Response:
+@router.get("/{run_id}/patch", **downloads.DOCUMENTED)
+def download_patch(run_id: str, caller: Viewer, server: Server) -> Response:
+    """It has to be exact, so one that quotes a secret needs the role reviewer."""
     run = runs.read_fix(server.store, run_id)
+    changes = load_changes(server.store, run)
+    if any(results.exposes_secret(path, *sides) for path, sides in changes.items()):
+        require(caller, Role.REVIEWER, "A patch that quotes a secret")
     patch = results.patch_of(server.store, run.id)
     return downloads.download(patch, f"fix-{run.id}.patch", "text/x-diff")
 

@@ -1,24 +1,28 @@
 """Starting reviews, and reading them."""
 
+import re
 from typing import Annotated, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 
 from steelyard.api import downloads, streams
-from steelyard.api.access import REVIEWERS, VIEWERS, OpenReviewer, Reviewer
+from steelyard.api.access import REVIEWERS, VIEWERS, OpenReviewer, Reviewer, Viewer
 from steelyard.api.bodies import AnalyzeRequest, ReviewRequest
 from steelyard.api.processes import call_elsewhere
 from steelyard.api.state import Server
+from steelyard.domain.access import Role
 from steelyard.domain.events import ReviewEvent, ReviewUpdated
 from steelyard.domain.findings import Finding
 from steelyard.domain.record import Record
 from steelyard.domain.reviews import Review, ReviewHeader
-from steelyard.domain.sources import SourceFile
+from steelyard.domain.sources import Origin, SourceFile
+from steelyard.fixing.masking import Masker
 from steelyard.reports.formats import EXTENSIONS, MEDIA_TYPES, render
 from steelyard.review import pipeline
 from steelyard.store import reviews
 from steelyard.store.snapshots import load_source
+from steelyard.syntax.secrets import MASK, is_key_file
 
 router = APIRouter()
 
@@ -76,9 +80,15 @@ def locate_findings(
     return [LocatedFinding(review=header, finding=finding) for header, finding in located]
 
 
-@router.get("/reviews/{review_id}/source", dependencies=[VIEWERS])
-def read_source(review_id: str, path: str, server: Server) -> SourceFile:
-    return load_source(server.store, reviews.load_header(server.store, review_id).id, path)
+@router.get("/reviews/{review_id}/source")
+def read_source(review_id: str, path: str, caller: Viewer, server: Server) -> SourceFile:
+    """Secrets are masked, except in a paste or upload for those who can edit and send it again."""
+    header = reviews.load_header(server.store, review_id)
+    file = load_source(server.store, header.id, path)
+    if header.origin is Origin.PASTE and caller.role.covers(Role.REVIEWER):
+        return file
+    text = re.sub(r".+", MASK, file.text) if is_key_file(path) else Masker().hide(file.text)
+    return file.model_copy(update={"text": text})
 
 
 @router.get("/reviews/{review_id}/report", dependencies=[VIEWERS], **downloads.DOCUMENTED)

@@ -55,7 +55,7 @@ async def watch_trust(server: Server, request: Request, position: streams.Positi
         key = events_key(server.store, "trust")
         latest = await server.ask(lambda client: client.xrevrange(key, count=_REPLAYED + 1))
         position = str(latest[-1][0]) if latest and len(latest) > _REPLAYED else "0-0"
-    return streams.EventStream(request, "trust", position, check)
+    return streams.EventStream(request, "trust", position, check, ends=False)
 
 
 @router.get("/repos", dependencies=[VIEWERS])
