@@ -6,6 +6,8 @@ import contextlib
 import itertools
 import json
 import resource
+import shlex
+import shutil
 import socket
 import statistics
 import sys
@@ -19,7 +21,7 @@ import uvloop
 from steelyard.learning.catch_up import pending_verdicts
 from steelyard.store.backups import back_up
 from steelyard.store.verdict_log import log_length
-from tests.support.deployment import Deployment, free_port
+from tests.support.deployment import PROGRAMS, Deployment, free_port
 from tests.support.server import events_of
 from tests.support.verdict_storm import findings_to_click
 from tests.support.waiting import wait_until
@@ -103,7 +105,7 @@ def size_store(deployment):
     print(f"{verdicts:,} verdicts: {size / verdicts:,.0f} bytes each; backed up in {taken:.1f} s")
 
 
-def time_learning(deployment, findings):
+def time_learning(deployment, findings, is_busy=lambda: True):
     """From sending a click until the event with its new weight has come."""
     settle(deployment)
     taken = []
@@ -115,19 +117,42 @@ def time_learning(deployment, findings):
             time.sleep(0.1)
             started = time.perf_counter()
             deployment.client.post("/feedback", json=body).raise_for_status()
-            next(event for event in events if event["kind"] == "activity")
-            taken.append(time.perf_counter() - started)
-    return spread(taken)
+            next(e for e in events if e.get("entry", {}).get("finding_ids") == [finding_id])
+            seconds = time.perf_counter() - started
+            if not is_busy():
+                break
+            taken.append(seconds)
+    return f"{spread(taken)}, of {len(taken)} clicks"
 
 
-def start_long_reviews(deployment):
-    paths = sorted(LIBRARY.glob("*.py"))
-    started = []
-    for copy in range(4):  # each differs, so that none comes from the cache
-        files = [{"path": p.name, "content": f"{p.read_text()}# {copy}\n"} for p in paths]
-        source = {"kind": "files", "files": files}
-        started.append(deployment.client.post("/reviews", json={"source": source}).json()["id"])
-    return started[-1]
+def time_learning_under_load(deployment, findings):
+    """The standard library is scanned by the command, and then fixed and tested by the worker."""
+    client, tree = deployment.client, deployment.folder / "library"
+    left_out = shutil.ignore_patterns("test", "site-packages", "lib-dynload", "__pycache__", "*.a")
+    shutil.copytree(LIBRARY, tree, ignore=left_out)
+    deployment.start("scan", [PROGRAMS / "steelyard", "review", "--scan", tree])
+    scan = deployment.processes["scan"]
+    [opened] = wait_until(lambda: client.get("/reviews", params={"repo": tree.resolve()}).json())
+    print(
+        f"  during a scan: {time_learning(deployment, findings[:40], lambda: scan.poll() is None)}"
+    )
+    scan.wait()
+
+    review = client.get(f"/reviews/{opened['id']}").json()
+    for finding in [each for each in review["findings"] if each["fix"]][:50]:
+        client.post(
+            "/feedback",
+            json={"review_id": review["id"], "finding_id": finding["id"], "accepted": True},
+        )
+    run = client.post("/fixes", json={"review_id": review["id"]}).raise_for_status().json()
+
+    def is_fixing():
+        return client.get(f"/fixes/{run['id']}").json()["status"] == "running"
+
+    wait_until(is_fixing)
+    print(f"  during a fix run: {time_learning(deployment, findings[40:], is_fixing)}")
+    client.post(f"/fixes/{run['id']}/cancel")
+    wait_until(lambda: not is_fixing())
 
 
 def pastes():
@@ -183,17 +208,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=3, help="of each run of clicks")
     seconds = parser.parse_args().seconds
-    with tempfile.TemporaryDirectory() as folder, Deployment(folder) as deployment:
+    tests = {"STEELYARD_FIX__TEST_COMMAND": f"{shlex.quote(sys.executable)} -m compileall -fq ."}
+    with tempfile.TemporaryDirectory() as folder, Deployment(folder, tests) as deployment:
         deployment.bring_up("redis", "api", "worker")
-        findings = findings_to_click(deployment.client, 1_080)
-        clicks = clicks_on(findings[80:])
+        findings = findings_to_click(deployment.client, 1_120)
+        clicks = clicks_on(findings[120:])
         time_clicks(deployment, clicks, start_baseline(deployment), seconds)
         size_store(deployment)
         time_pastes(deployment, clicks, seconds)
         print(f"click to weight: {time_learning(deployment, findings[:40])} (target 30 ms)")
-        last = start_long_reviews(deployment)
-        print(f"  during long reviews: {time_learning(deployment, findings[40:80])}")
-        assert deployment.client.get(f"/reviews/{last}").json()["status"] == "running"
+        time_learning_under_load(deployment, findings[40:120])
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
     print(f"peak memory of one process: {peak} MB")
 
