@@ -4,7 +4,7 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 AXE = Path(__file__).parents[2] / "frontend/node_modules/axe-core/axe.min.js"
 _QUIET = (
@@ -54,6 +54,18 @@ def review(page):
 def paste(page, code):
     editor(page).fill(code)
     review(page)
+
+
+def review_folder(page, folder):
+    page.get_by_role("radio", name="Folder").check()
+    page.get_by_label("Path").fill(str(folder))
+    review(page)
+    expect(score(page)).to_be_visible()
+
+
+def score(page):
+    """It shows once a review is complete."""
+    return page.get_by_text("/100")
 
 
 def downloaded(page, link):

@@ -2,16 +2,17 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.driving import accessibility_faults, button, card, downloaded, review
+from tests.browser.driving import (
+    accessibility_faults,
+    button,
+    card,
+    downloaded,
+    review,
+    review_folder,
+)
 from tests.browser.samples import INJECTION, SHOP, UNUSED
 from tests.support.server import serving
-
-
-def review_folder(page, folder):
-    page.get_by_role("radio", name="Folder").check()
-    page.get_by_label("Path").fill(str(folder))
-    review(page)
-    expect(page.get_by_text("/100")).to_be_visible()
+from tests.support.waiting import wait_until
 
 
 def test_accepted_findings_become_a_tested_patch(cli, cli_env, repo, visit):
@@ -32,6 +33,7 @@ def test_accepted_findings_become_a_tested_patch(cli, cli_env, repo, visit):
         expect(page.get_by_text("Tests passed", exact=True)).to_be_visible()
         stages = page.get_by_role("list", name="Stages").get_by_role("heading")
         expect(stages).to_have_text(["Trust done", "Coder done", "Tests done", "Judge done"])
+        expect(page.get_by_text("Making the fixes")).to_have_count(0)
         fates = page.get_by_role("group", name="Fates").get_by_role("listitem")
         expect(fates.filter(has_text="shop.py:3")).to_contain_text("Fixed")
         expect(fates.filter(has_text="shop.py:8")).to_contain_text("Needs a model")
@@ -66,7 +68,7 @@ def test_a_rejected_group_folds_and_the_dashboard_can_take_it_back(cli_env, repo
 
         page = visit(server.url)
         review_folder(page, repo.path)
-        expect(card(page, UNUSED).get_by_label("and 3 like it")).to_be_checked()
+        expect(card(page, UNUSED).get_by_label("+3 similar")).to_be_checked()
         button(card(page, INJECTION), "Accept").click()
         button(card(page, UNUSED), "Reject").click()
         button(page, "Say why").click()
@@ -90,12 +92,23 @@ def test_a_rejected_group_folds_and_the_dashboard_can_take_it_back(cli_env, repo
         button(dashboard, "Mute: always fold").click()
         expect(dashboard.get_by_role("region", name="Muted and pinned")).to_contain_text(UNUSED)
         assert accessibility_faults(dashboard) == []
+        button(dashboard, "Mute, pin or reset minimalism").click()
+        button(dashboard, "Pin: never fold for its score").click()
+        controls = dashboard.get_by_role("region", name="Muted and pinned")
+        expect(controls.get_by_role("listitem")).to_have_count(2)
+        for action in ("Unpin", "Unmute"):
+            button(controls, action).click()
+            expect(button(controls, action)).to_have_count(0)
+        assert server.client.get("/dashboard").json()["controls"] == []
 
         button(dashboard, "Edit lesson").click()
         dashboard.get_by_role("textbox", name="Lesson").fill("Plugins need their imports")
         button(dashboard, "Save").click()
         expect(dashboard.get_by_role("dialog")).to_have_count(0)
         assert server.client.get("/lessons").json()[0]["text"] == "Plugins need their imports"
+        button(dashboard, "Delete lesson").click()
+        button(dashboard, "Delete").click()
+        expect(dashboard.get_by_text("No lessons yet")).to_be_visible()
         button(
             dashboard.get_by_role("listitem").filter(has_text=f"Rejected {UNUSED}"), "Undo"
         ).click()
@@ -104,4 +117,4 @@ def test_a_rejected_group_folds_and_the_dashboard_can_take_it_back(cli_env, repo
         button(dashboard, "Reset…").click()
         button(dashboard, "Reset").click()
         expect(dashboard.get_by_role("dialog")).to_have_count(0)
-        assert server.client.get("/agents/weights").json()["security"] == 1
+        wait_until(lambda: server.client.get("/agents/weights").json()["security"] == 1)

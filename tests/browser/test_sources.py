@@ -14,6 +14,7 @@ from tests.browser.driving import (
     editor,
     paste,
     review,
+    score,
 )
 from tests.browser.samples import INJECTION, SHOP, UNUSED
 from tests.pulls.sample import PULL
@@ -44,6 +45,7 @@ def test_uploads_stay_text_and_their_reviews_can_be_kept_or_deleted(server, visi
     expect(page.get_by_text("1 file left out")).to_be_visible()
     review(page)
     expect(card(page, INJECTION).get_by_role("link")).to_have_text("shop.py:8")
+    expect(score(page)).to_be_visible()
 
     page = visit(page.url)
     page.get_by_role("treeitem", name=MARKUP).click()
@@ -60,10 +62,19 @@ def test_uploads_stay_text_and_their_reviews_can_be_kept_or_deleted(server, visi
     page.get_by_role("link", name="History").click()
     expect(page.get_by_role("link", name="2 files")).to_be_visible()
     assert accessibility_faults(page) == []
+    page.get_by_label("Repository").select_option("pasted")
     button(page, "Download or delete").click()
     button(page, "Delete…").click()
     button(page, "Delete").click()
     expect(page.get_by_text("No reviews yet")).to_be_visible()
+    expect(page.get_by_label("Repository")).to_have_value("pasted")
+
+    for number in range(51):
+        server.client.post("/analyze", json={"files": [{"path": f"{number}.txt", "content": "."}]})
+    page.reload()
+    button(page, "Show older").click()
+    expect(button(page, "Download or delete")).to_have_count(51)
+    expect(button(page, "Show older")).to_have_count(0)
 
 
 def test_uncommitted_changes_and_a_pull_request(cli_env, repo, visit):
@@ -119,7 +130,7 @@ def test_a_chosen_model_debates_live_and_its_failure_is_loud(cli_env, settings, 
             expect(page.get_by_role("alert")).to_contain_text("This review is incomplete")
             expect(page.get_by_role("alert")).to_contain_text("arbitrator")
             expect(seats.filter(has_text="arbitrator")).to_contain_text("failed")
-            expect(page.get_by_text("/100")).to_have_count(0)
+            expect(score(page)).to_have_count(0)
             expect(button(page, "Show 1 new finding")).to_be_visible()
             page.evaluate("new Promise(drawn => requestAnimationFrame(() => setTimeout(drawn)))")
             assert card(page, INJECTION).bounding_box() == pytest.approx(before, abs=1)
@@ -130,3 +141,10 @@ def test_a_chosen_model_debates_live_and_its_failure_is_loud(cli_env, settings, 
             page.set_viewport_size({"width": 820, "height": 1100})
             assert page.evaluate("document.documentElement.scrollWidth") == 820
             assert accessibility_faults(page) == []
+
+            asked_before = len(model.calls)
+            page.get_by_label("Preset").select_option("fast")
+            paste(page, SHOP + "# Not in the cache.\n")
+            expect(seats.filter(has_text="scanner")).to_contain_text("done")
+            expect(page.get_by_text("Running", exact=True)).to_have_count(0)
+            assert {call.role for call in model.calls[asked_before:]} == {"scanner"}

@@ -1,14 +1,25 @@
 """From pasted code to verdicts and moving meters."""
 
 import re
+import time
 
 from playwright.sync_api import expect
 
 from steelyard.domain.panel import REVIEWERS
-from tests.browser.driving import accessibility_faults, button, card, editor, meter, paste, review
+from tests.browser.driving import (
+    accessibility_faults,
+    button,
+    card,
+    editor,
+    meter,
+    paste,
+    review,
+    score,
+)
 from tests.browser.samples import INJECTION, SHOP, UNUSED
 from tests.browser.weight import BUDGET_BYTES, first_load
 from tests.support.server import running, serving
+from tests.support.waiting import wait_until
 
 ABOVE_ONE = re.compile(r"^1\.\d*[1-9]")
 BELOW_ONE = re.compile(r"^0\.")
@@ -23,16 +34,18 @@ def test_pasting_clicking_and_the_meters_need_no_token(server, visit):
     button(page, "Review").click()
     expect(page.get_by_role("alert")).to_have_text("Paste some code first.")
 
-    paste(page, SHOP)
+    editor(page).fill(SHOP)
+    expect(editor(page).locator("span", has_text="import")).to_be_visible()
+    review(page)
     expect(card(page, UNUSED).get_by_role("deletion").first).to_have_text("import os")
-    findings = page.get_by_role("article").count()
-    for name, count in (("Review", 1), ("Accept", findings), ("Reject", findings)):
-        expect(page.get_by_role("button", name=name)).to_have_count(count)
     before = card(page, UNUSED).bounding_box()
     button(card(page, INJECTION), "Accept").click()
     expect(card(page, INJECTION)).to_contain_text("Saved")
     assert card(page, UNUSED).bounding_box() == before
     button(card(page, UNUSED), "Reject").click()
+    findings = page.get_by_role("article").count()
+    for name, count in (("Review", 1), ("Accept", findings), ("Reject", findings)):
+        expect(page.get_by_role("button", name=name)).to_have_count(count)
 
     for tab in (page, other_tab):
         expect(meter(tab, "security")).to_have_attribute("aria-valuenow", ABOVE_ONE)
@@ -59,10 +72,94 @@ def test_pasting_clicking_and_the_meters_need_no_token(server, visit):
     expect(meter(page, "minimalism")).to_have_attribute("aria-valuenow", "1")
 
 
+def test_a_second_review_never_offers_the_findings_of_the_first(server, visit):
+    page = visit(server.url)
+    paste(page, SHOP + "\n" * 500 + "eval(input())\n")
+    expect(card(page, "CWE-94")).to_be_visible()
+    expect(page.get_by_label("Code")).to_have_count(1)
+
+    editor(page).fill("x")
+    button(page, "Review").click()
+    expect(page.get_by_role("alert")).to_contain_text("language")
+    expect(card(page, INJECTION)).to_be_visible()
+
+    editor(page).fill("eval(location.hash);")
+    held = []
+    page.route("**/analyze", lambda route: held.append(route))
+    button(page, "Review").click()
+    expect(page.get_by_text("The panel is reading the code")).to_be_visible()
+    expect(button(page, "Accept")).to_have_count(0)
+    wait_until(lambda: page.title() and held)  # Playwright hears of requests only during a call.
+    assert held[0].request.post_data_json["code"] == "eval(location.hash);"
+    held[0].continue_()
+    expect(page.get_by_role("article").get_by_role("link")).to_have_text(["snippet.js:1"])
+
+
+def test_filters_leave_the_keys_working_and_a_theme_is_kept(server, visit):
+    page = visit(server.address)
+    paste(page, SHOP)
+    expect(score(page)).to_be_visible()
+    cards = page.get_by_role("article")
+    both = [re.compile(INJECTION), re.compile(UNUSED)]
+
+    button(page, "1 low").click()
+    expect(cards).to_have_text(both[1:])
+    page.get_by_label("Raised by").select_option("security")
+    button(page, "Clear filters").click()
+    expect(cards).to_have_text(both)
+    page.get_by_label("Raised by").select_option("security")
+    expect(cards).to_have_text(both[:1])
+    page.get_by_label("Raised by").select_option("Anyone")
+
+    verdict = page.get_by_label("Verdict", exact=True)
+    verdict.select_option("Open")
+    verdict.focus()
+    page.keyboard.type("jr")
+    expect(page.get_by_text("1 open · 0 accepted · 1 rejected")).to_be_visible()
+    expect(verdict).to_have_value("open")
+    expect(cards).to_have_text(both)
+    for choice, left in (("Rejected", both[:1]), ("Accepted", []), ("Open", both[1:])):
+        verdict.select_option(choice)
+        expect(cards).to_have_text(left)
+
+    white = "rgb(255, 255, 255)"
+    button(page, "Theme").click()
+    button(page, "Dark").click()
+    page.reload()
+    expect(score(page)).to_be_visible()
+    expect(page.locator("body")).not_to_have_css("background-color", white)
+    button(page, "Theme").click()
+    button(page, "System").click()
+    expect(page.locator("body")).to_have_css("background-color", white)
+
+
+def test_only_a_teammates_reject_is_called_one(cli, server, visit):
+    page = visit(server.address)
+    paste(page, SHOP)
+    expect(score(page)).to_be_visible()
+    verdict = {
+        "review_id": page.url.split("/")[-1],
+        "finding_id": card(page, UNUSED).get_attribute("data-finding"),
+        "accepted": False,
+    }
+    button(card(page, UNUSED), "Accept").click()
+    expect(card(page, UNUSED)).to_contain_text("Saved")
+    server.client.post("/feedback", json=verdict).raise_for_status()
+    page.clock.set_system_time(time.time() + 60)
+    page.evaluate("dispatchEvent(new Event('visibilitychange'))")
+    expect(button(card(page, UNUSED), "Reject")).to_have_attribute("aria-pressed", "true")
+    expect(card(page, UNUSED).get_by_role("status")).to_have_text("Saved")
+
+    token = cli("token", "create", "teammate").stdout.strip()
+    server.client_with(token).post("/feedback", json=verdict).raise_for_status()
+    button(card(page, UNUSED), "Accept").click()
+    expect(card(page, UNUSED)).to_contain_text("a teammate's reject stands")
+
+
 def test_keys_filters_and_marks_that_follow_edits(server, visit):
     page = visit(server.address)
     paste(page, SHOP + "\n" * 80 + "def run(text):\n    'Run it.'\n    return eval(text)\n")
-    expect(page.get_by_text("/100")).to_be_visible()
+    expect(score(page)).to_be_visible()
     selected = page.locator("article[aria-current=true]")
 
     card(page, "CWE-94").get_by_role("heading").click()

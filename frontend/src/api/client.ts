@@ -4,7 +4,7 @@ import type { paths } from "./schema";
 
 export const api = createClient<paths>();
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** `status` is 0 when the server gave no answer. */
   constructor(
     message: string,

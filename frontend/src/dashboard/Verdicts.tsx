@@ -44,7 +44,7 @@ function Entry({ activity, repo }: { activity: Activity; repo: string | null }) 
           </strong>{" "}
           {finding && (
             <span className="soft">
-              <Prose text={finding.message} />
+              · <Prose text={finding.message} />
             </span>
           )}
         </p>

@@ -1,6 +1,7 @@
 import { ChartSpline } from "lucide-react";
 import { Area, ComposedChart, Line, ReferenceLine, XAxis, YAxis } from "recharts";
 import type { Dashboard } from "../api/records";
+import { toneOf, written } from "../trust/weights";
 import { Empty } from "../ui/Empty";
 import { counted } from "../ui/format";
 import { AXIS, DOT, LINE, moment, Tip } from "./charting";
@@ -47,7 +48,7 @@ function WeightChart({ name, points }: { name: string; points: readonly Point[] 
           ) : (
             <>
               <span>
-                <strong>{weight.toFixed(2)}</strong> ({low.toFixed(2)} to {high.toFixed(2)})
+                <strong>{written(weight)}</strong> ({written(low)} to {written(high)})
               </span>
               <span>{cause}</span>
               <span className="faint">{moment(at)}</span>
@@ -78,11 +79,8 @@ export function Weights({ dashboard }: { dashboard: Dashboard }) {
               <li key={name}>
                 <div className="row">
                   <h3 className="clip">{name}</h3>
-                  <span
-                    className="number toned"
-                    data-tone={weight.toFixed(2) === "1.00" ? "plain" : weight > 1 ? "good" : "bad"}
-                  >
-                    {weight.toFixed(2)}
+                  <span className="number toned" data-tone={toneOf(weight)}>
+                    {written(weight)}
                   </span>
                   <span className="faint small clip push">
                     {accepted + rejected > 0 && counted(accepted + rejected, "verdict")}

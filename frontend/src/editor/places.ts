@@ -2,7 +2,7 @@ import { diff } from "@codemirror/merge";
 import { type ChangeDesc, ChangeSet, StateEffect, StateField, Text } from "@codemirror/state";
 
 /** The text that findings refer to, and what has been done to it since. */
-export interface Edits {
+interface Edits {
   reviewed: Text;
   changes: ChangeDesc;
 }

@@ -39,7 +39,7 @@ export const FindingCard = memo(function FindingCard({
     <article
       className="card"
       tabIndex={-1}
-      aria-labelledby={`message-${id}`}
+      aria-describedby={`message-${id}`}
       aria-current={selected}
       data-finding={id}
       data-severity={severity}
@@ -93,7 +93,7 @@ export const FindingCard = memo(function FindingCard({
       <p className="aside">
         <Scale />
         <span>
-          Raised by <span className="soft">{raisedBy(finding)}</span> ·{" "}
+          Raised by <span className="soft">{raisedBy(finding)}</span> · scored{" "}
           <span className="soft number" title="The chance that this team accepts it">
             {percent(finding.score)}
           </span>

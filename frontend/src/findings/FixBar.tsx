@@ -1,6 +1,6 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { Wrench } from "lucide-react";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
 import { answer, api } from "../api/client";
 import type { Review } from "../api/records";
@@ -11,6 +11,8 @@ import { Notice } from "../ui/Notice";
 import { isShown } from "./arrange";
 import type { Triage } from "./useTriage";
 
+const STANDINGS = ["open", "accepted", "rejected"] as const;
+
 function Tally({
   review: { findings },
   triage: { failed, actions },
@@ -18,6 +20,13 @@ function Tally({
   review: Review;
   triage: Triage;
 }) {
+  const tally = useMemo(() => {
+    const judged = Map.groupBy(
+      findings.filter((finding) => finding.verdict || isShown(finding)),
+      ({ verdict }) => verdict ?? "open",
+    );
+    return STANDINGS.map((name) => `${whole(judged.get(name)?.length ?? 0)} ${name}`).join(" · ");
+  }, [findings]);
   if (failed.length > 0) {
     const retry = () => failed.forEach(([id, { decision }]) => actions.retry(id, decision));
     return (
@@ -29,14 +38,7 @@ function Tally({
       </span>
     );
   }
-  const count = (verdict: string) =>
-    whole(findings.filter((finding) => finding.verdict === verdict).length);
-  const open = findings.filter((finding) => !finding.verdict && isShown(finding)).length;
-  return (
-    <span className="faint number clip">
-      {whole(open)} open · {count("accepted")} accepted · {count("rejected")} rejected
-    </span>
-  );
+  return <span className="faint number clip">{tally}</span>;
 }
 
 export function FixBar({ review, triage }: { review: Review; triage: Triage }) {
@@ -72,7 +74,7 @@ export function FixBar({ review, triage }: { review: Review; triage: Triage }) {
             disabled={start.isPending || triage.saving || review.status === "running"}
             onClick={() => (signedIn ? start.mutate() : setSigningIn(true))}
           >
-            <Wrench /> Fix accepted
+            <Wrench /> {signedIn ? "Fix accepted" : "Sign in to fix"}
           </button>
         )}
       </div>

@@ -1,11 +1,13 @@
+import { useMemo } from "react";
 import type { Review, Severity } from "../api/records";
-import { usePulse } from "../trust/LiveTrust";
+import { WorkerNotice } from "../trust/PulseNotice";
 import { counted, whole } from "../ui/format";
 import { Notice } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
 import { ScoreBadge } from "../ui/ScoreBadge";
+import { Sentences } from "../ui/Sentences";
 import { ReviewMenu } from "../workbench/ReviewMenu";
-import type { Filters } from "./arrange";
+import { type Filters, isShown } from "./arrange";
 import { SEVERITIES } from "./severities";
 
 interface Props {
@@ -14,10 +16,13 @@ interface Props {
   onFilter: (change: Partial<Filters>) => void;
 }
 
-function Counts({ review, severities, onFilter }: Props) {
-  const shown = review.findings.filter(({ folded }) => !folded);
+function Counts({ review: { findings }, severities, onFilter }: Props) {
+  const shown = useMemo(
+    () => Map.groupBy(findings.filter(isShown), ({ severity }) => severity),
+    [findings],
+  );
   return SEVERITIES.map((severity) => {
-    const count = shown.filter((finding) => finding.severity === severity).length;
+    const count = shown.get(severity)?.length ?? 0;
     const chosen = severities.includes(severity);
     const toggle = () =>
       onFilter({
@@ -50,13 +55,7 @@ function Remarks({ title, lines }: { title: string; lines: readonly string[] }) 
     lines.length > 0 && (
       <details className="faint small">
         <summary>{title}</summary>
-        <ul className="sentences">
-          {lines.map((line, index) => (
-            <li key={index}>
-              <Prose text={line} />
-            </li>
-          ))}
-        </ul>
+        <Sentences lines={lines} />
       </details>
     )
   );
@@ -64,7 +63,6 @@ function Remarks({ title, lines }: { title: string; lines: readonly string[] }) 
 
 export function Summary(props: Props) {
   const { status, summary, missing, notes, fixed, files } = props.review;
-  const { noWorker } = usePulse();
   const skipped = files.filter((file) => file.status === "skipped");
   return (
     <header className="summary">
@@ -79,20 +77,10 @@ export function Summary(props: Props) {
         {status === "incomplete" && (
           <Notice tone="bad">
             <strong>This review is incomplete.</strong>
-            <ul className="sentences">
-              {missing.map((line, index) => (
-                <li key={index}>
-                  <Prose text={line} />
-                </li>
-              ))}
-            </ul>
+            <Sentences lines={missing} />
           </Notice>
         )}
-        {status === "running" && noWorker && (
-          <Notice tone="warn">
-            This review waits for a worker. Start one with <code>steelyard-worker</code>.
-          </Notice>
-        )}
+        {status === "running" && <WorkerNotice work="review" />}
         {summary && (
           <p className="soft">
             <Prose text={summary} />

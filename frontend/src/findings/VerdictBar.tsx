@@ -22,7 +22,7 @@ interface Props {
 
 function standing(verdict: Finding["verdict"], attempt: Attempt | undefined) {
   if (attempt?.state === "saving") return "Saving…";
-  if (attempt?.decision.verdict !== "rejected" && attempt && verdict === "rejected")
+  if (attempt?.state === "overruled" && verdict === "rejected")
     return "Saved, but a teammate's reject stands";
   return verdict ? "Saved" : "";
 }
@@ -61,7 +61,7 @@ export function VerdictBar({ finding: { id, verdict }, attempt, others, alone, a
             checked={!alone}
             onChange={({ target }) => actions.setAlone(id, !target.checked)}
           />
-          and {whole(others)} like it
+          +{whole(others)} similar
         </label>
       )}
       {attempt?.state === "failed" ? (

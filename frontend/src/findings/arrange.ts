@@ -76,7 +76,9 @@ export function neighbour(
   id: string | undefined,
   step: 1 | -1,
 ): string | undefined {
-  const ids = rows.filter(({ kind }) => kind === "finding").map(({ key }) => key);
-  const index = id === undefined ? -1 : ids.indexOf(id);
-  return index === -1 ? ids[0] : (ids[index + step] ?? id);
+  const from = rows.findIndex(({ key }) => key === id);
+  if (from < 0) return rows.find(({ kind }) => kind === "finding")?.key;
+  for (let at = from + step, row; (row = rows[at]); at += step)
+    if (row.kind === "finding") return row.key;
+  return id;
 }

@@ -1,7 +1,7 @@
 import { Chunk } from "@codemirror/merge";
 import { Text } from "@codemirror/state";
 
-export interface DiffLine {
+interface DiffLine {
   kind: "same" | "removed" | "added";
   /** Pieces of the line. Those at odd positions are what changed within it. */
   pieces: string[];

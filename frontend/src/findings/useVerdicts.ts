@@ -13,11 +13,10 @@ export interface Decision {
 
 export interface Attempt {
   decision: Decision;
-  state: "saving" | "saved" | "failed";
+  /** "overruled" is saved too, but someone else's reject outweighs it. */
+  state: "saving" | "saved" | "overruled" | "failed";
   error?: string;
 }
-
-export type Decide = (id: string, decision: Decision) => void;
 
 function send(review_id: string, finding_id: string, { verdict, group, reason, note }: Decision) {
   const body = { review_id, finding_id, group };
@@ -43,8 +42,8 @@ export function useVerdicts(reviewId: string) {
   const [attempts, setAttempts] = useState<ReadonlyMap<string, Attempt>>(new Map());
   const last = useRef(Promise.resolve());
 
-  const decide: Decide = useCallback(
-    (id, decision) => {
+  const decide = useCallback(
+    (id: string, decision: Decision) => {
       setAttempts((all) => new Map(all).set(id, { decision, state: "saving" }));
       const settle = (state: Attempt["state"], error?: string) =>
         setAttempts((all) =>
@@ -55,13 +54,11 @@ export function useVerdicts(reviewId: string) {
       // One at a time, so that a change of mind cannot overtake the verdict that it replaces.
       last.current = last.current
         .then(() => send(reviewId, id, decision))
-        .then(({ finding_ids, verdict }) =>
-          updateReview(reviewId, withVerdict(new Set(finding_ids), verdict)),
-        )
-        .then(
-          () => settle("saved"),
-          (error: Error) => settle("failed", error.message),
-        );
+        .then(async ({ finding_ids, verdict }) => {
+          await updateReview(reviewId, withVerdict(new Set(finding_ids), verdict));
+          settle(verdict === "rejected" && decision.verdict !== verdict ? "overruled" : "saved");
+        })
+        .catch((error: Error) => settle("failed", error.message));
     },
     [reviewId],
   );

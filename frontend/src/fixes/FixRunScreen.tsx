@@ -1,11 +1,12 @@
 import { ArrowLeft } from "lucide-react";
 import { Link } from "wouter";
 import type { FixRun } from "../api/records";
-import { usePulse } from "../trust/LiveTrust";
+import { WorkerNotice } from "../trust/PulseNotice";
 import { counted } from "../ui/format";
 import { Loaded } from "../ui/Loaded";
 import { Notice } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
+import { Sentences } from "../ui/Sentences";
 import { useTitle } from "../ui/useTitle";
 import { ChangedFiles } from "./ChangedFiles";
 import { PROOFS } from "./labels";
@@ -16,13 +17,7 @@ import { isUnderWay, useFixRun } from "./useFixRun";
 import "./fixes.css";
 
 function Standing({ run }: { run: FixRun }) {
-  const { noWorker } = usePulse();
-  if (run.status === "queued" && noWorker)
-    return (
-      <Notice tone="warn">
-        This run waits for a worker. Start one with <code>steelyard-worker</code>.
-      </Notice>
-    );
+  if (run.status === "queued") return <WorkerNotice work="run" />;
   if (run.applied === "applied")
     return <Notice tone="good">Applied to {counted(run.files.length, "file")}.</Notice>;
   if (run.applied === "reverted")
@@ -40,13 +35,7 @@ function Ruling({ run: { status, missing, summary, notes, tests } }: { run: FixR
       {status === "incomplete" && (
         <Notice tone="bad">
           <strong>This run is incomplete.</strong>
-          <ul className="sentences">
-            {missing.map((line) => (
-              <li key={line}>
-                <Prose text={line} />
-              </li>
-            ))}
-          </ul>
+          <Sentences lines={missing} />
         </Notice>
       )}
       {summary && (

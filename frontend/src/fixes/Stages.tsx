@@ -37,7 +37,8 @@ export function Stages(props: Props) {
       {(Object.keys(STAGES) as Stage[]).map((stage) => {
         const state = stateOf(stage, props);
         const { Icon, tone } = STATES[state];
-        const said = progress.findLast((event) => event.stage === stage)?.text;
+        // What a stage says while it works, such as "Making the fixes", is untrue once it is done.
+        const said = state !== "done" && progress.findLast((event) => event.stage === stage)?.text;
         const text = (stage === "tests" && !isUnderWay(run) && run.tests.detail) || said;
         return (
           <li key={stage} className="panel" data-tone={tone}>

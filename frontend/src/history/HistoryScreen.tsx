@@ -1,6 +1,5 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useInfiniteQuery } from "@tanstack/react-query";
 import { ClipboardPaste, Folder, GitCompare, GitPullRequest, History } from "lucide-react";
-import { useState } from "react";
 import { Link } from "wouter";
 import { answer, api } from "../api/client";
 import type { ReviewHeader } from "../api/records";
@@ -57,14 +56,18 @@ function Entry({ review }: { review: ReviewHeader }) {
 export default function HistoryScreen() {
   useTitle("History");
   const repo = useRepo();
-  const [limit, setLimit] = useState(PAGE);
-  const query = useQuery({
-    queryKey: ["history", repo, limit],
-    queryFn: () => answer(api.GET("/api/v1/reviews", { params: { query: { repo, limit } } })),
+  const query = useInfiniteQuery({
+    queryKey: ["history", repo],
+    queryFn: ({ pageParam: offset }) =>
+      answer(api.GET("/api/v1/reviews", { params: { query: { repo, offset, limit: PAGE } } })),
+    initialPageParam: 0,
+    getNextPageParam: (last, _, offset) => (last.length === PAGE ? offset + PAGE : null),
+    // A review that starts between two pages pushes one entry onto both.
+    select: ({ pages }) => [...new Map(pages.flat().map((each) => [each.id, each])).values()],
     placeholderData: keepPreviousData,
     staleTime: 0,
     refetchInterval: ({ state }) =>
-      state.data?.some(({ status }) => status === "running") ? 2_000 : false,
+      state.data?.pages.flat().some(({ status }) => status === "running") ? 2_000 : false,
   });
   return (
     <div className="page">
@@ -97,8 +100,8 @@ export default function HistoryScreen() {
                   </ul>
                 )}
               </section>
-              {reviews.length === limit && (
-                <button className="button" onClick={() => setLimit(limit + PAGE)}>
+              {query.hasNextPage && (
+                <button className="button" onClick={() => void query.fetchNextPage()}>
                   Show older
                 </button>
               )}

@@ -1,6 +1,7 @@
 import { FolderUp, GitPullRequest } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
 import { Editor } from "../editor/Editor";
+import { likelyGrammar } from "../editor/grammars";
 import { NeedsToken } from "../session/SignIn";
 import { Empty } from "../ui/Empty";
 import { counted } from "../ui/format";
@@ -59,13 +60,14 @@ export function DraftCode({ draft, onDraft }: Props) {
         </Empty>
       );
     const path = open ?? "";
+    const text = textIn(draft, path) ?? "";
     return (
       <Editor
         key={path}
         path={path}
-        language={open ? undefined : language}
-        text={textIn(draft, path) ?? ""}
-        onEdit={(text) => onDraft(withText(draft, path, text))}
+        language={open ? undefined : language || likelyGrammar(text)}
+        text={text}
+        onEdit={(edited) => onDraft(withText(draft, path, edited))}
       />
     );
   }

@@ -1,4 +1,5 @@
 import { counted } from "../ui/format";
+import { Sentences } from "../ui/Sentences";
 
 /** The chosen files that the server never saw. */
 export function LeftOut({ reasons }: { reasons: readonly string[] }) {
@@ -6,11 +7,7 @@ export function LeftOut({ reasons }: { reasons: readonly string[] }) {
   return (
     <details className="left-out faint small">
       <summary>{counted(reasons.length, "file")} left out</summary>
-      <ul className="sentences">
-        {reasons.map((reason) => (
-          <li key={reason}>{reason}</li>
-        ))}
-      </ul>
+      <Sentences lines={reasons} />
     </details>
   );
 }

@@ -48,7 +48,7 @@ export async function droppedFiles({ items, files }: DataTransfer): Promise<Chos
 }
 
 /** Takes off the name of a folder that holds them all, so that paths are as in its repository. */
-export function relativePaths(paths: readonly string[]): string[] {
+function relativePaths(paths: readonly string[]): string[] {
   const top = paths[0]?.match(/^[^/]+\//)?.[0] ?? "";
   const cut = paths.every((path) => path.startsWith(top)) ? top.length : 0;
   return paths.map((path) => path.slice(cut));

@@ -1,4 +1,5 @@
 import type { Activity } from "../api/records";
+import { written } from "./weights";
 
 export function Change({
   change: { reviewer, before, after },
@@ -7,9 +8,9 @@ export function Change({
 }) {
   return (
     <span className="number">
-      {reviewer} {before.toFixed(2)} →{" "}
-      <strong className="toned" data-tone={after >= before ? "good" : "bad"}>
-        {after.toFixed(2)}
+      {reviewer} {written(before)} →{" "}
+      <strong className="toned" data-tone={after > before ? "good" : "bad"}>
+        {written(after)}
       </strong>
     </span>
   );

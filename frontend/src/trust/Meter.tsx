@@ -1,12 +1,13 @@
-export const LIGHTEST = 0.1;
-export const HEAVIEST = 2;
+import { toneOf, written } from "./weights";
 
-const along = (weight: number) => ((weight - LIGHTEST) / (HEAVIEST - LIGHTEST)) * 100;
+const LIGHTEST = 0.1;
+const HEAVIEST = 2;
+
+const along = (weight: number) => (weight - LIGHTEST) / (HEAVIEST - LIGHTEST);
 
 /** A weight on its beam. The bar runs from 1.0, where every reviewer starts. */
 export function Meter({ reviewer, weight }: { reviewer: string; weight: number }) {
-  const shown = weight.toFixed(2);
-  const tone = shown === "1.00" ? "plain" : weight > 1 ? "good" : "bad";
+  const shown = written(weight);
   return (
     <div
       className="meter"
@@ -16,19 +17,16 @@ export function Meter({ reviewer, weight }: { reviewer: string; weight: number }
       aria-valuemax={HEAVIEST}
       aria-valuenow={weight}
       aria-valuetext={shown}
-      data-tone={tone}
+      data-tone={toneOf(weight)}
     >
       <span className="clip">{reviewer}</span>
       <span className="number toned">{shown}</span>
       <span className="beam">
         <span
           className="beam-travel"
-          style={{
-            left: `${along(Math.min(weight, 1))}%`,
-            right: `${100 - along(Math.max(weight, 1))}%`,
-          }}
+          style={{ left: `${along(1) * 100}%`, scale: `${along(weight) - along(1)} 1` }}
         />
-        <span className="beam-poise" style={{ left: `${along(weight)}%` }} />
+        <span className="beam-poise" style={{ translate: `${along(weight) * 100}cqw` }} />
       </span>
     </div>
   );

@@ -2,6 +2,17 @@ import { counted } from "../ui/format";
 import { Notice } from "../ui/Notice";
 import { usePulse } from "./LiveTrust";
 
+/** Says so if queued work cannot start. */
+export function WorkerNotice({ work }: { work: string }) {
+  return (
+    usePulse().noWorker && (
+      <Notice tone="warn">
+        This {work} waits for a worker. Start one with <code>steelyard-worker</code>.
+      </Notice>
+    )
+  );
+}
+
 /** Says why the weights are standing still, if they are. */
 export function PulseNotice() {
   const { broken, storeDown, noWorker, pending } = usePulse();

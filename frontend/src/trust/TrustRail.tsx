@@ -14,7 +14,7 @@ export const TrustRail = memo(function TrustRail({ repo }: { repo: string | null
   });
   return (
     <aside className="trust" aria-label="Trust">
-      <section className="weights">
+      <section>
         <header className="row">
           <h2>Trust</h2>
           <span className="faint small clip push" title={repo ?? undefined}>

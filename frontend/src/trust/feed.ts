@@ -1,4 +1,5 @@
 import type { Activity } from "../api/records";
+import { written } from "./weights";
 
 const FEED_LENGTH = 40;
 
@@ -8,6 +9,8 @@ export function latest(...lists: (readonly Activity[])[]): Activity[] {
   return [...byPosition.values()].toSorted((a, b) => b.position - a.position).slice(0, FEED_LENGTH);
 }
 
-/** What an entry did to one repository's weights, or with null to the overall ones. */
+/** What an entry visibly did to one repository's weights, or with null to the overall ones. */
 export const changesIn = ({ changes }: Activity, repo: string | null) =>
-  changes.filter((change) => change.repo === repo);
+  changes.filter(
+    (change) => change.repo === repo && written(change.before) !== written(change.after),
+  );

@@ -5,17 +5,15 @@ const ICONS = { bad: TriangleAlert, warn: TriangleAlert, good: CircleCheck, acce
 
 interface Props {
   tone: keyof typeof ICONS;
-  action?: ReactNode;
   children: ReactNode;
 }
 
-export function Notice({ tone, action, children }: Props) {
+export function Notice({ tone, children }: Props) {
   const Icon = ICONS[tone];
   return (
     <div className="notice" data-tone={tone} role={tone === "bad" ? "alert" : "status"}>
       <Icon />
       <div>{children}</div>
-      {action}
     </div>
   );
 }

@@ -12,15 +12,15 @@ export const whole = (value: number) => numbers.format(value);
 
 export const percent = (share: number) => `${Math.round(share * 100)}%`;
 
-export const counted = (count: number, noun: string, plural = `${noun}s`) =>
-  `${whole(count)} ${count === 1 ? noun : plural}`;
+export const counted = (count: number, noun: string) =>
+  `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const capitalised = (text: string) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const fileName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 
-export function ago(time: string, now = Date.now()): string {
-  const seconds = (now - Date.parse(time)) / 1000;
+export function ago(time: string): string {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
   const age = AGES.find(([, length]) => seconds >= length);
   return age ? relative.format(-Math.floor(seconds / age[1]), age[0]) : "just now";
 }

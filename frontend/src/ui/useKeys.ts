@@ -1,7 +1,8 @@
 import { useEffect, useEffectEvent } from "react";
 
+// A filter keeps the focus after a choice, and `a` or `r` would then choose another of its options.
 const OWNS_ITS_KEYS =
-  "input:not([type=checkbox], [type=radio]), textarea, select, dialog[open], [contenteditable=true]:not([aria-readonly])";
+  "input:not([type=checkbox], [type=radio]), textarea, select:not(.filters *), dialog[open], [contenteditable=true]:not([aria-readonly])";
 
 export const isTyping = () => Boolean(document.activeElement?.closest(OWNS_ITS_KEYS));
 

@@ -8,6 +8,7 @@ import { useDroppedFiles, useUpload } from "../sources/useUpload";
 import { TrustRail } from "../trust/TrustRail";
 import { Notice } from "../ui/Notice";
 import { Prose } from "../ui/Prose";
+import { Loading } from "../ui/Spinner";
 import "./workbench.css";
 
 interface Props {
@@ -51,8 +52,13 @@ export function Bench({ title, review, draft, onDraft, submit, children }: Props
           </Notice>
         </div>
       )}
-      <div className="bench">
+      <div className="bench" data-sending={submit.isPending}>
         {children}
+        {submit.isPending && (
+          <div className="sending">
+            <Loading>The panel is reading the code…</Loading>
+          </div>
+        )}
         <TrustRail repo={review && review.repo !== PASTED_REPO ? review.repo : null} />
         {dragging && <p className="drop-hint">Drop files or a folder</p>}
       </div>

@@ -14,10 +14,10 @@ export function ReviewMenu({ review: { id, title } }: { review: ReviewHeader }) 
   const { signedIn, may } = useSession();
   const [deleting, setDeleting] = useState(false);
   const [signingIn, setSigningIn] = useState(false);
-  const [, navigate] = useLocation();
+  const [here, navigate] = useLocation();
   async function remove() {
     await deleteReview(id);
-    navigate("/history", { replace: true });
+    if (here !== "/history") navigate("/history", { replace: true });
   }
   return (
     <>

@@ -7,7 +7,6 @@ import sample from "../sources/sample.txt?raw";
 import { useSubmit } from "../sources/useSubmit";
 import { Empty } from "../ui/Empty";
 import { Loaded } from "../ui/Loaded";
-import { Loading } from "../ui/Spinner";
 import { useTitle } from "../ui/useTitle";
 import { Bench } from "./Bench";
 import { OpenReview } from "./OpenReview";
@@ -31,14 +30,10 @@ export function NewReview() {
     <Bench title="New review" draft={draft} onDraft={onDraft} submit={submit}>
       <DraftCode draft={draft} onDraft={onDraft} />
       <section className="findings" aria-label="Findings">
-        {submit.isPending ? (
-          <Loading>The panel is reading the code…</Loading>
-        ) : (
-          <Empty icon={Scale} title="Findings appear here" action={offer}>
-            Accept those that matter and reject the rest. Steelyard learns from each verdict what
-            your team cares about.
-          </Empty>
-        )}
+        <Empty icon={Scale} title="Findings appear here" action={offer}>
+          Accept those that matter and reject the rest. Steelyard learns from each verdict what your
+          team cares about.
+        </Empty>
       </section>
     </Bench>
   );

@@ -1,4 +1,4 @@
-export interface TreeRow {
+interface TreeRow {
   /** A folder's path ends with a slash. */
   path: string;
   name: string;
