@@ -90,6 +90,8 @@ def test_too_long_a_prompt_is_told_apart(settings, reply):
     "reply",
     [
         Reply("No such model", status=404),
+        Reply("Invalid model: m", status=400),
+        Reply("a/m is not a valid model ID", status=400),
         Reply(status=402),
         Reply(status=429, body={"error": {"code": "insufficient_quota", "message": "Pay"}}),
         Reply(status=429, headers={"Retry-After": "86400"}),

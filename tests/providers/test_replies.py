@@ -53,8 +53,9 @@ def test_loose_json_is_read(reply, findings):
         'The form is {"findings": []}. Mine: {"findings": ["one",]}',
         '{"issues": []}',
         '{"a":' * 5000,
+        '{"findings": ["one"]}\n{"findings": ["two"]}',
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_nothing_doubtful_reads_as_clean(reply):
     with pytest.raises(GarbledReplyError):

@@ -1,10 +1,14 @@
 """How asking a model can fail."""
 
+from pydantic import BaseModel
+
 from steelyard.domain.errors import SteelyardError
 
 
 class ModelError(SteelyardError):
-    """The model gave no usable answer to this prompt."""
+    """The model gave no whole answer to this prompt."""
+
+    usable: BaseModel | None = None  # the part that it did give
 
 
 class TooLongError(ModelError):

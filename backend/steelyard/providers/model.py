@@ -51,8 +51,27 @@ class Model:
         check: Callable[[AnswerT], None] | None = None,
     ) -> AnswerT:
         """`schema` narrows what the server lets it write; `check` raises GarbledReplyError."""
-        prompt = with_answer_format(prompt, answer)
-        schema = schema or portable_schema(answer)
+        parts: list[BaseModel] = []
+
+        def read(reply: str) -> AnswerT:
+            parsed = None
+            try:
+                parsed = read_answer(reply, answer)
+                if check:
+                    check(parsed)
+            except GarbledReplyError as error:
+                parts.extend(filter(None, [parsed or error.usable]))
+                raise
+            return parsed
+
+        try:
+            shape = schema or portable_schema(answer)
+            return self._until_read(with_answer_format(prompt, answer), shape, read)
+        except ModelError as error:
+            error.usable = max(parts, key=lambda part: len(part.model_dump_json()), default=None)
+            raise
+
+    def _until_read(self, prompt: Prompt, schema: Json, read: Callable[[str], AnswerT]) -> AnswerT:
         line = self._line
         request = Request(prompt, "text" if line.is_blank_in_json_modes else "json_schema", schema)
         for attempt in range(_ATTEMPTS):
@@ -63,9 +82,7 @@ class Model:
                 request = replace(request, format="text") if attempt else request
                 continue
             try:
-                parsed = read_answer(completion.text, answer)
-                if check:
-                    check(parsed)
+                parsed = read(completion.text)
             except GarbledReplyError as error:
                 fault = f"the reply could not be used: {error}"
                 line = self._restater

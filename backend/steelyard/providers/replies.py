@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, get_origin
 
 from pydantic import BaseModel, ValidationError
@@ -20,6 +22,10 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 class GarbledReplyError(ValueError):
     """What is wrong with a reply, in words that the model can act on."""
+
+    def __init__(self, fault: str, usable: BaseModel | None = None) -> None:
+        super().__init__(fault)
+        self.usable = usable
 
 
 class _Value(NamedTuple):
@@ -47,23 +53,21 @@ def read_answer(reply: str, answer: type[AnswerT]) -> AnswerT:
     """
     reply = _after_thoughts(reply)
     values = _json_values(reply)
-    candidates = [
-        (value.end - value.start, data)
-        for value in values
-        if (data := _as_answer(value, reply, answer)) is not None
-    ]
-    keys = "|".join(map(re.escape, answer.model_fields))
-    if re.search(rf'"({keys})"\s*:', _between(values, reply)):
+    prose, fields = _between(values, reply), answer.model_fields
+    if re.search(rf'"({"|".join(map(re.escape, fields))})"\s*:', prose):
         raise GarbledReplyError("its JSON is malformed or unfinished")
+    objects = [value.data for value in values if isinstance(value.data, dict)]
+    candidates = [data for data in objects if data.keys() & fields.keys()]
+    name, field = next(iter(fields.items()))
+    if not candidates and get_origin(field.annotation) is list:
+        candidates = [{name: items} for items in _unnamed_lists(values, prose)]
     if not candidates:
-        raise GarbledReplyError(f"it holds no JSON object with {', '.join(answer.model_fields)}")
+        raise GarbledReplyError(f"it holds no JSON object with {', '.join(fields)}")
     # Beside the answer there may be an echo of the empty form, which must not win.
-    _, longest = max(reversed(candidates), key=lambda candidate: candidate[0])
-    try:
-        return answer.model_validate_json(well_formed(json.dumps(longest, ensure_ascii=False)))
-    except ValidationError as error:
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
-        raise GarbledReplyError("; ".join(faults)) from error
+    parsed = _validated(max(reversed(candidates), key=lambda data: len(str(data))), answer)
+    if len({str(data[name]) for data in candidates if data.get(name)}) > 1:
+        raise GarbledReplyError("it holds several answers that differ", parsed)
+    return parsed
 
 
 def well_formed(text: str) -> str:
@@ -102,11 +106,41 @@ def _between(values: list[_Value], text: str) -> str:
     return " ".join(text[start:end] for start, end in zip(starts, ends, strict=True))
 
 
-def _as_answer(value: _Value, reply: str, answer: type[BaseModel]) -> dict[str, Any] | None:
-    fields = answer.model_fields
-    if isinstance(value.data, dict):
-        return value.data if value.data.keys() & fields.keys() else None
-    # A bare list counts only if it stands alone: in prose, "[]" is more likely to be code.
-    alone = _ONLY_A_FENCE.fullmatch(reply[: value.start] + reply[value.end :])
-    name, field = next(iter(fields.items()))
-    return {name: value.data} if alone and get_origin(field.annotation) is list else None
+def _unnamed_lists(values: list[_Value], prose: str) -> list[list[Any]]:
+    """The answer's list, given bare or under a name of the model's own."""
+    if len(values) == 1 and isinstance(values[0].data, list) and _ONLY_A_FENCE.fullmatch(prose):
+        return [values[0].data]
+    # A stray bracket may open what was cut short. Among prose, "[]" is more likely to be code.
+    if "[" in prose or "{" in prose:
+        return []
+    lists = [items for value in values for items in _lists_of_objects(value.data)]
+    return lists if len(lists) == 1 and lists[0] else []
+
+
+def _lists_of_objects(data: object, depth: int = 2) -> Iterator[list[Any]]:
+    if isinstance(data, list) and all(isinstance(item, dict) for item in data):
+        yield data
+    elif isinstance(data, dict) and depth:
+        for inner in data.values():
+            yield from _lists_of_objects(inner, depth - 1)
+
+
+def _validated(data: dict[str, Any], answer: type[AnswerT]) -> AnswerT:
+    try:
+        return _parsed(data, answer)
+    except ValidationError as error:
+        faults = error.errors()
+    places, usable = {fault["loc"][:2] for fault in faults}, None
+    sound = {
+        key: [item for at, item in enumerate(items) if (key, at) not in places]
+        for key, items in data.items()
+        if isinstance(items, list)
+    }
+    with suppress(ValidationError):
+        usable = _parsed(data | sound, answer)
+    said = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults[:5])
+    raise GarbledReplyError("; ".join(said), usable)
+
+
+def _parsed(data: dict[str, Any], answer: type[AnswerT]) -> AnswerT:
+    return answer.model_validate_json(well_formed(json.dumps(data, ensure_ascii=False)))

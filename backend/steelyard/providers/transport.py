@@ -25,6 +25,9 @@ _TOO_LONG = re.compile(
     r"|too many tokens|maximum (number of tokens|model length|context)|reduce the length",
     re.IGNORECASE,
 )
+_NO_SUCH_MODEL = re.compile(
+    r"invalid model|model not exist|\S+ is not a valid model", re.IGNORECASE
+)
 _FORMAT = re.compile(r"response_format|json_schema|grammar", re.IGNORECASE)
 
 
@@ -101,7 +104,7 @@ class Transport:
             return errors.ModelUnusableError(f"the account has no credit left ({said})")
         if status == 429:
             return errors.RateLimitedError(f"rate limited ({said})", _retry_after(headers))
-        if status in {404, 405} or 300 <= status < 400:
+        if status in {404, 405} or 300 <= status < 400 or _NO_SUCH_MODEL.match(_gist(text)):
             return NotServedError(
                 f"{target.address} does not serve it; check the name and the base URL ({said})"
             )

@@ -14,18 +14,38 @@ _SEVERITIES = {
     **dict.fromkeys(("minor", "nit", "trivial", "suggestion"), Severity.LOW),
     **dict.fromkeys(("note", "informational"), Severity.INFO),
 }
+_STANCES = {
+    **dict.fromkeys(("uphold", "confirmed", "valid"), "upheld"),
+    **dict.fromkeys(("disprove", "disproven", "refuted", "rejected", "invalid"), "disproved"),
+    "uncertain": "unsure",
+}
 
 
 def _word(value: object) -> str:
     return str(value).strip().lower()
 
 
-def _text(value: object) -> object:
-    return "\n".join(map(str, value)) if isinstance(value, list) else value or ""
+def _text(value: object) -> str:
+    parts = list(value.values()) if isinstance(value, dict) else value
+    return "\n".join(map(str, parts)) if isinstance(parts, list) else str(value or "")
+
+
+def _code(value: object) -> str:
+    code = _text(value) if isinstance(value, str | list) else ""
+    # "N/A" parses as a division, and would be offered as the fix.
+    return "" if _word(code).rstrip(".") in {"n/a", "none", "null", "empty"} else code
+
+
+def _stance(value: object) -> str:
+    return _STANCES.get(_word(value), _word(value))
+
+
+def _named(*names: str) -> Any:
+    return Field(validation_alias=AliasChoices(*names))
 
 
 def _first_number(value: object) -> float | None:
-    number = re.search(r"\d{1,9}(\.\d+)?", str(value))
+    number = re.search(r"\d{0,9}\.?\d{1,9}", str(value))
     return float(number[0]) if number else None
 
 
@@ -43,18 +63,24 @@ Text = Annotated[str, BeforeValidator(_text)]
 
 class Remark(BaseModel):
     # The evidence comes before the judgement, since a model writes its fields in order.
-    path: Text = Field(default="", validation_alias=AliasChoices("path", "file"))
-    quote: Text = Field(default="", validation_alias=AliasChoices("quote", "snippet", "code"))
-    line: Annotated[int, BeforeValidator(lambda value: int(_first_number(value) or 0))] = 0
-    message: str = Field(
-        min_length=1, validation_alias=AliasChoices("message", "title", "issue", "description")
-    )
-    explanation: Text = ""
+    path: Annotated[Text, _named("path", "file", "file_path", "filename")] = ""
+    quote: Annotated[Text, _named("quote", "snippet", "code_snippet", "code", "evidence")] = ""
+    line: Annotated[
+        int,
+        BeforeValidator(lambda value: int(_first_number(value) or 0)),
+        _named("line", "line_number", "start_line", "line_start"),
+    ] = 0
+    message: Annotated[
+        str,
+        Field(min_length=1),
+        _named("message", "title", "issue", "problem", "comment", "description", "explanation"),
+    ]
+    explanation: Annotated[Text, _named("explanation", "description")] = ""
     category: Text = ""
     severity: Annotated[
         Severity, BeforeValidator(lambda value: _SEVERITIES.get(_word(value), Severity.MEDIUM))
     ] = Severity.MEDIUM
-    fix: Annotated[str, BeforeValidator(lambda v: "" if isinstance(v, dict) else _text(v))] = ""
+    fix: Annotated[str, BeforeValidator(_code)] = ""
     confidence: Annotated[float, BeforeValidator(_share)] = 0.5
     citations: Annotated[list[str], BeforeValidator(_titles)] = []
 
@@ -71,9 +97,13 @@ class Reading(BaseModel):
 
 
 class Opinion(BaseModel):
-    number: int
+    number: Annotated[int, _named("number", "id")]
     reason: Text
-    stance: Annotated[Literal["upheld", "disproved", "unsure"], BeforeValidator(_word)]
+    stance: Annotated[
+        Literal["upheld", "disproved", "unsure"],
+        BeforeValidator(_stance),
+        _named("stance", "verdict", "ruling"),
+    ]
 
 
 class Critique(BaseModel):

@@ -60,7 +60,16 @@ class Critic:
                 raise
             for half, its_claims in parts:
                 self._examine(outcome, half, its_claims, splits - 1)
-            return
+        except ModelError as error:
+            if isinstance(error.usable, Critique):
+                self._take(outcome, batch, claims, error.usable)
+            raise
+        else:
+            self._take(outcome, batch, claims, critique)
+
+    def _take(
+        self, outcome: Outcome, batch: Batch, claims: list[Claim], critique: Critique
+    ) -> None:
         for opinion in critique.opinions:
             if 1 <= opinion.number <= len(claims):
                 claims[opinion.number - 1].opinion = opinion_from(opinion)

@@ -1,4 +1,4 @@
-"""The account of a sitting: progress and debate as they happen, and each reviewer's report."""
+"""The panel's account: progress and debate as they happen, and each reviewer's report."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable

@@ -22,6 +22,7 @@ def read(assignment: Assignment, agenda: Agenda, asker: Asker) -> Outcome:
         _read_into(remarks, assignment, assignment.batch, agenda, asker, MOST_SPLITS)
     except ModelError as error:
         outcome.error = error
+        remarks += error.usable.findings if isinstance(error.usable, Reading) else []
     reviewer, source = assignment.reviewer, assignment.target.name
     for remark in remarks:
         finding = agenda.vocabulary.finding(remark, assignment.batch, reviewer, source)

@@ -26,18 +26,18 @@ def run_panel(
     from steelyard.providers.roster import Roster
     from steelyard.reviewers.panel.agenda import Agenda
     from steelyard.reviewers.panel.asking import Asker
-    from steelyard.reviewers.panel.sitting import Sitting
+    from steelyard.reviewers.panel.dispatcher import Dispatcher
 
     lineup = lineup_of(snapshot, settings)
     if not lineup.targets:
         return Contribution(raised=rule_findings(), reviewers=_absent(lineup))
     agenda = Agenda(snapshot, settings, briefing, lineup)
     with Roster(settings) as roster:
-        sitting = Sitting(agenda, Asker(roster, agenda.cache), listener, on_raised)
-        raised = sitting.run(rule_findings)
+        dispatcher = Dispatcher(agenda, Asker(roster, agenda.cache), listener, on_raised)
+        raised = dispatcher.run(rule_findings)
     agenda.cache.sweep()
     reports = [
-        sitting.minutes.report(name, roster.usage(name), agenda.notes_on(name))
+        dispatcher.minutes.report(name, roster.usage(name), agenda.notes_on(name))
         for name in lineup.names
     ]
     return Contribution(raised=raised, reviewers=reports + _absent(lineup), skipped=agenda.skipped)

@@ -1,4 +1,4 @@
-"""The panel at work: all readings in parallel, and the critic on each batch once it is read."""
+"""Starts all readings in parallel, and hands each batch to the critic once it is read."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class _Docket:
     said: list[tuple[int, RaisedFinding]] = field(default_factory=list)
 
 
-class Sitting:
+class Dispatcher:
     """Models are waited for in other threads. All state changes in the one that calls `run`."""
 
     def __init__(
@@ -57,13 +57,13 @@ class Sitting:
     def run(self, rule_findings: Callable[[], list[RaisedFinding]]) -> list[RaisedFinding]:
         with ExitStack() as self._exits:
             try:
-                self._sit(rule_findings)
+                self._dispatch(rule_findings)
             finally:
                 # Before the pools are waited for, so that Ctrl+C does not wait for a model.
                 self._asker.roster.cancel()
         return self._raised
 
-    def _sit(self, rule_findings: Callable[[], list[RaisedFinding]]) -> None:
+    def _dispatch(self, rule_findings: Callable[[], list[RaisedFinding]]) -> None:
         for assignment in self._agenda.assignments:
             for docket in self._dockets_of(assignment):
                 docket.awaited += 1
