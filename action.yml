@@ -43,7 +43,6 @@ runs:
       run: |
         "$PYTHON" -m venv steelyard-program
         steelyard-program/bin/pip install --quiet "$GITHUB_ACTION_PATH"
-        echo "$PWD/steelyard-program/bin" >>"$GITHUB_PATH"
     - name: Learn and review
       shell: bash
       working-directory: ${{ runner.temp }}
@@ -53,13 +52,23 @@ runs:
         POST: ${{ inputs.post }}
         FAIL_ON: ${{ inputs.fail-on }}
       run: |
-        mkdir -p steelyard
+        export PATH="$PWD/steelyard-program/bin:$PATH"
         export STEELYARD_HOME="${STEELYARD_HOME:-$PWD/steelyard/home}"
-        trap 'steelyard stop >/dev/null 2>&1' EXIT
+        # The runner obeys commands in the log, where a pull request's file names also appear.
+        # One stream keeps the lines in order.
+        exec 2>&1
+        resume=$(python -I -c 'import secrets; print(secrets.token_hex())')
+        export STEELYARD_RESUME_COMMANDS="$resume"
+        finish() {
+          steelyard stop >/dev/null || true
+          echo "::$resume::"
+          [ -z "${unread:-}" ] || echo "::warning::Some earlier verdicts could not be read."
+        }
+        trap finish EXIT
+        echo "::stop-commands::$resume"
         # With no model, so that learning from old pull requests costs no tokens.
         env -u STEELYARD_PROVIDER -u STEELYARD_MODEL -u STEELYARD_BASE_URL \
-          steelyard sync "$GITHUB_REPOSITORY" ||
-          echo "::warning::Some earlier verdicts could not be read."
+          steelyard sync "$GITHUB_REPOSITORY" || unread=yes
         options=(--output steelyard/review.json --output steelyard/review.sarif)
         [ "$POST" != true ] || options+=(--post)
         [ -z "$FAIL_ON" ] || options+=(--fail-on "$FAIL_ON")

@@ -1,9 +1,12 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import pytest
 
 from steelyard.domain.events import ReviewUpdated
+from steelyard.domain.findings import Fix
+from steelyard.pulls.inline import comment_on
 from tests.pulls.sample import CHANGED, NEW_FAULT, PULL, TOP, comment_about
 from tests.standins.model_server import ModelServer
 from tests.standins.scripted_panel import finding, scripted_panel
@@ -128,3 +131,11 @@ def test_a_read_only_token_in_a_workflow_gives_annotations(github, cli, tmp_path
     assert done.returncode == 0
     assert "::error file=shop.py,line=17,endLine=17,title=Steelyard%3A " in done.stderr
     assert "`shop.py:17`" in summary.read_text()
+
+
+def test_a_comment_fits_githubs_limit_however_large_its_finding(review):
+    noise = "".join(map(chr, Random(0).choices(range(0x4E00, 0x9FA0), k=30_000)))
+    fix = Fix(line=17, end_line=17, replacement=noise[-8_000:])
+    texts = dict.fromkeys(("snippet", "message", "explanation"), noise)
+    large = review().shown[0].model_copy(update=texts | {"fix": fix})
+    assert len(comment_on(large, (17, 17)).body) < 65_536

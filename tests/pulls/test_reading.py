@@ -140,3 +140,18 @@ def test_a_long_rate_limit_is_reported_at_once(github, cli):
 def test_what_names_no_pull_request_is_refused(text):
     with pytest.raises(UsageError, match="OWNER/REPO#N"):
         parse_reference(text)
+
+
+@pytest.mark.parametrize("name", [".steelyard.yml", ".steelyard.yaml"])
+def test_the_bases_file_counts_under_either_spelling(review, on_base, name):
+    on_base({name: "review: {exclude: [shop.py]}\n"})
+    assert places(review()) == []
+
+
+@pytest.mark.parametrize(
+    "content", ["review: [", "reviw: {}", b"repo: \xff", "#" * 1_000_001], ids=range(4)
+)
+def test_a_broken_file_on_the_base_is_refused_and_placed(review, on_base, content):
+    on_base({".steelyard.yml": content})
+    with pytest.raises(UsageError, match=r"base branch's \.steelyard\.yml"):
+        review()

@@ -1,10 +1,15 @@
 import dataclasses
+import json
+from datetime import timedelta
 
 import pytest
 
 from steelyard.learning.activity import activity
 from steelyard.learning.dashboard import dashboard, weights
-from tests.pulls.sample import CHANGED, REPO, comment_about
+from steelyard.learning.verdicts import accepted_ids
+from tests.pulls.sample import CHANGED, PULL, REPO, comment_about
+from tests.standins.model_server import ModelServer
+from tests.standins.scripted_panel import finding, scripted_panel
 
 
 @pytest.fixture
@@ -97,3 +102,77 @@ def test_a_failure_is_reported_and_undoes_nothing(github, posted, sync, cli, rev
     done = cli("sync")
     assert (done.returncode, "acme/shop#1" in done.stderr) == (3, True)
     assert verdicts(review)["sql-injection"] == "accepted"
+
+
+def test_verdicts_are_collected_for_some_days_after_the_merge(github, posted, sync):
+    github.project.merged.add(1)
+    sync()
+    github.project.react(posted[0], "developer", "+1")
+    assert sync().verdicts == 1
+    github.project.closed_at -= timedelta(days=4)
+    assert (sync().pulls, sync().pulls) == (1, 0)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("other", ["+1", "-1"])
+def test_a_finding_under_two_comments_keeps_the_verdict_that_remains(
+    github, posted, sync, review, repo, number, other
+):
+    repo.git("branch", "pull-2")
+    project = github.project
+    twin = project.comment(number, project.login, posted[0]["body"], path="shop.py")
+    project.react(posted[0], "developer", "+1")
+    assert [sync("acme/shop").undone for _ in range(2)] == [0, 0]
+    second = project.react(twin, "developer", other)
+    sync("acme/shop")
+    project.reactions.remove(second)
+    sync("acme/shop")
+    assert verdicts(review)["sql-injection"] == "accepted"
+    project.reactions.clear()
+    sync("acme/shop")
+    assert verdicts(review)["sql-injection"] is None
+
+
+def test_one_pull_requests_failure_does_not_stop_the_others(github, posted, sync, review, repo):
+    repo.git("branch", "pull-2")
+    review("acme/shop#2", post=True)
+    github.project.react(github.project.inline[-1], "developer", "+1")
+    github.fail("GET", "pulls/1$", 404)
+    report = sync("acme/shop")
+    assert (report.verdicts, [it.split(":")[0] for it in report.failures]) == (1, ["acme/shop#1"])
+
+
+@pytest.mark.parametrize("chosen", [0, 1])
+def test_of_two_equal_suggestions_only_the_applied_one_is_accepted(
+    github, cli, sync, push, store, chosen
+):
+    def code(mended=None):
+        signs = enumerate("+" if n == mended else "-" for n in (0, 1))
+        return "".join(f"def add_{n}(a, b):\n    return a {sign} b\n\n\n" for n, sign in signs)
+
+    push({"sums.py": code()})
+    raised = [finding("sums.py", "return a - b", fix="return a + b", line=at) for at in (2, 6)]
+    with ModelServer(scripted_panel({"logic": raised})) as models:
+        done = cli("review", "--pr", PULL, "--post", "--format", "json", env=models.env)
+    ids = {f["symbol"]: f["id"] for f in json.loads(done.stdout)["findings"] if f["fix"]}
+    github.project.applied_by[push({"sums.py": code(chosen)})] = "developer", github.project.now()
+    sync()
+    assert ids.keys() >= {"add_0", "add_1"}
+    assert accepted_ids(store, REPO) == [ids[f"add_{chosen}"]]
+
+
+def test_a_secret_that_is_merged_as_it_was_is_not_addressed(github, review, sync, push):
+    push({".env": "TOKEN=ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8\n"})
+    review(post=True)
+    assert ".env" in {comment["path"] for comment in github.project.inline}
+    github.project.merged.add(1)
+    assert sync().addressed == 0
+
+
+def test_learning_leaves_the_end_of_the_rate_limit_to_reviews(github, posted, sync, review):
+    github.headers = {"x-ratelimit-limit": 1000, "x-ratelimit-remaining": 300}
+    report = sync("acme/shop")
+    assert (report.pulls, "kept for reviews" in report.failures[0]) == (0, True)
+    assert review(post=True).status == "complete"
+    github.headers["x-ratelimit-remaining"] = 400
+    assert sync("acme/shop").pulls == 1

@@ -37,6 +37,7 @@ class Project:
         self.login = "github-actions[bot]"
         self.access = {"maintainer": "admin", "developer": "write", "visitor": "read"}
         self.merged = set()
+        self.closed_at = datetime.now(UTC)
         self.inline, self.conversation, self.reviews, self.reactions = [], [], [], []
         self.applied_by = {}  # a commit made on the site, to the person and the time
         self.most_files, self.longest_patch, self.truncate_trees = 3000, 20_000, False
@@ -134,6 +135,7 @@ def get_pull(project, number, **_):
         "html_url": f"https://github.example/{project.name}/pull/{number}",
         "state": "closed" if merged else "open",
         "merged": merged,
+        "closed_at": project.closed_at.isoformat() if merged else None,
         "head": {"sha": head},
         "base": {"sha": project.sha("main")},
         "changed_files": len(project.changes(f"main...{head}")),

@@ -20,6 +20,7 @@ class GitHubServer:
         self.violations = []
         self.private = False
         self.read_only = False
+        self.headers = {}  # of every answer
         self._failures = []
         self._lock = threading.Lock()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -102,8 +103,9 @@ class _Handler(BaseHTTPRequestHandler):
             answer = Answer(400)
         body = {"message": "As arranged"} if answer.body is None else answer.body
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        headers = standin.headers | (answer.headers or {})
         self.send_response(answer.status)
-        for name, value in {**(answer.headers or {}), "Content-Length": len(data)}.items():
+        for name, value in (headers | {"Content-Length": len(data)}).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)

@@ -19,6 +19,7 @@ class PullRequest(Record):
     reference: PullReference
     project_url: str
     state: Literal["open", "closed", "merged"]
+    closed_at: datetime | None
     head: str
     base: str
     changed_files: int

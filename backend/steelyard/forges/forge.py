@@ -64,6 +64,9 @@ class Forge(Protocol):
     def own_name(self) -> str | None:
         """None for an app's token."""
 
+    def is_short_of_requests(self) -> bool:
+        """Whether less than a third of the rate limit was left at the last answer."""
+
     def post_review(self, pull: PullRequest, body: str, comments: Sequence[InlineComment]) -> None:
         """All or nothing."""
 

@@ -41,7 +41,13 @@ def addressed_findings(
         raise ForgeError(f"The merged files were not reviewed in full: {review.missing[0]}")
     ids = {finding.id for finding in posted}
     remaining = {(f.path, f.category, f.symbol) for f in review.findings if f.id not in ids}
-    return [f for f, file in changed if (file.path, f.category, f.symbol) not in remaining]
+    # A key file's lines and very long ones are not quoted in full, so they always seem changed.
+    unchanged = {finding.id for finding in review.findings}
+    return [
+        f
+        for f, file in changed
+        if f.id not in unchanged and (file.path, f.category, f.symbol) not in remaining
+    ]
 
 
 def _has_line(file: SourceFile, finding: Finding) -> bool:

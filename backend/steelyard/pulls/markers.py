@@ -14,6 +14,8 @@ from steelyard.forges.forge import DeniedError, Forge
 
 SUMMARY_MARKER = "<!-- steelyard:summary -->"
 _FINDING_MARKER = re.compile(r"<!-- steelyard:finding:1 ([A-Za-z0-9+/=]+) -->")
+# The marker counts towards a comment's size limit.
+_LONGEST_TEXT = 2_000
 
 
 class Thread(NamedTuple):
@@ -22,7 +24,9 @@ class Thread(NamedTuple):
 
 
 def finding_marker(finding: Finding) -> str:
-    kept = finding.model_copy(update={"explanation": "", "why": "", "flow": [], "citations": []})
+    left_out = {"explanation": "", "why": "", "flow": [], "citations": []}
+    cut = {"snippet": finding.snippet[:_LONGEST_TEXT], "message": finding.message[:_LONGEST_TEXT]}
+    kept = finding.model_copy(update=left_out | cut)
     packed = zlib.compress(kept.model_dump_json(exclude_defaults=True).encode())
     return f"<!-- steelyard:finding:1 {base64.b64encode(packed).decode()} -->"
 

@@ -10,6 +10,7 @@ from unidiff.patch import PatchSet
 class Patch(NamedTuple):
     hunks: list[range]  # the new file's lines that the forge shows
     added: list[int]
+    removed: list[int]  # as the old file numbers them
     before: str  # the hunks' old and new lines, each between line feeds
     after: str
 
@@ -38,6 +39,7 @@ def parse_patch(text: str | None) -> Patch | None:
     return Patch(
         hunks=[range(h.target_start, h.target_start + h.target_length) for h in hunks],
         added=[line.target_line_no or 0 for line in body if line.is_added],
+        removed=[line.source_line_no or 0 for line in body if line.is_removed],
         before=_text(line.value for line in body if line.source_line_no),
         after=_text(line.value for line in body if line.target_line_no),
     )

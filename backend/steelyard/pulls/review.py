@@ -92,8 +92,7 @@ def _post(store: Store, settings: Settings, posting: Posting, review: Review) ->
         if not (summary_file and isinstance(error, DeniedError | AbsentError)):
             missing = [*review.missing, f"The review was not posted in full. {error}"]
             return review.model_copy(update={"status": "incomplete", "missing": missing})
-        most = settings.github.max_comments
-        report_in_workflow(review, posting.summary(), Path(summary_file), most)
+        report_in_workflow(review, posting.summary(), Path(summary_file), settings)
         note = "The token may not comment, so the review is in the annotations and the job summary."
     else:
         note = f"Posted on {review.title}." if posted else "Not posted: there is a newer push."

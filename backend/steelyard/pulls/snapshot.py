@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from steelyard.config.files import REPOSITORY_FILE
-from steelyard.domain.errors import TooLargeError
+from steelyard.domain.errors import TooLargeError, UsageError
 from steelyard.domain.guidance import GUIDELINE_FILES
 from steelyard.domain.pulls import ChangedFile, PullRequest, Tree
 from steelyard.domain.settings import Settings
@@ -18,7 +18,7 @@ from steelyard.workspace.comparison import narrow
 from steelyard.workspace.encoding import EncodingError, decode
 from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
 from steelyard.workspace.repository import normalise_remote
-from steelyard.workspace.source_files import read_source, size_reason, unread
+from steelyard.workspace.source_files import read_source, too_large
 from steelyard.workspace.support import support_paths
 
 # More would run into GitHub's secondary rate limit.
@@ -37,8 +37,19 @@ def repo_of(pull: PullRequest, settings: Settings) -> str:
 
 
 def base_settings(forge: Forge, pull: PullRequest, configure: Configure) -> Settings:
-    content = _base_file(forge, pull, REPOSITORY_FILE)
-    return configure(None if content is None else decode(content))
+    """A broken file is refused: without its exclusions, a model would be sent what it hides."""
+    for path in (REPOSITORY_FILE, REPOSITORY_FILE.replace(".yml", ".yaml")):
+        try:
+            content = forge.read(pull, pull.base, path, _LARGEST_SETTINGS)
+            return configure(None if content is None else decode(content))
+        except AbsentError:
+            continue
+        except UsageError as error:
+            raise UsageError(
+                f"The base branch's {path}, at {pull.base[:12]}, cannot be used. Mend it there, "
+                f"then update the pull request. {error}"
+            ) from error
+    return configure(None)
 
 
 def take_snapshot(
@@ -107,7 +118,7 @@ class _HeadReader:
                 None if path in self._links else self._forge.read(self._pull, commit, path, limit)
             )
         except TooLargeError:
-            return unread(path, size_reason(self._settings))
+            return too_large(path, self._settings)
         if data is None:
             return SkippedFile(path=path, reason="a symbolic link or a submodule")
         return read_source(path, data, self._settings)

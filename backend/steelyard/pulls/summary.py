@@ -36,7 +36,7 @@ def write_summary(
         "## Steelyard review",
         *_section("**This review is incomplete.**", map(_prose, review.missing)),
         " ".join(filter(None, (outline.tally(review), outline.score_line(review)))),
-        escape(review.summary[:_LONGEST_SUMMARY]),
+        escape(outline.summary(review)[:_LONGEST_SUMMARY]),
         *_section("### Take note", map(_prose, review.notes)),
         *_section("### Outside the diff", (_brief(f) for f in rest if f.id in outside)),
         *_section("### More findings", (_brief(f) for f in rest if f.id not in outside)),

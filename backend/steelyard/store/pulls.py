@@ -30,20 +30,20 @@ def watched(store: Store) -> list[str]:
     return [str(reference) for reference in store.redis.zrevrange(key, 0, -1)]
 
 
-def collected_verdicts(store: Store, reference: str) -> dict[tuple[str, str], Verdict]:
-    """By finding and person, so that a reaction which is gone can be undone."""
-    stored = store.redis.hgetall(store.key("pull-verdicts", reference))
+def collected_verdicts(store: Store, finding_id: str) -> dict[tuple[int, str], Verdict]:
+    """By comment and person: one finding may be judged on several pull requests."""
+    stored = store.redis.hgetall(store.key("pull-verdicts", finding_id))
     verdicts = {str(key): Verdict.model_validate_json(value) for key, value in stored.items()}
-    return {(key.partition(" ")[0], verdict.person): verdict for key, verdict in verdicts.items()}
+    return {(int(key.split()[0]), verdict.person): verdict for key, verdict in verdicts.items()}
 
 
-def note_verdict(store: Store, reference: str, finding_id: str, verdict: Verdict) -> None:
-    key = store.key("pull-verdicts", reference)
-    store.redis.hset(key, f"{finding_id} {verdict.person}", verdict.model_dump_json())
+def note_verdict(store: Store, finding_id: str, comment_id: int, verdict: Verdict) -> None:
+    key = store.key("pull-verdicts", finding_id)
+    store.redis.hset(key, f"{comment_id} {verdict.person}", verdict.model_dump_json())
 
 
-def forget_verdict(store: Store, reference: str, finding_id: str, person: str) -> None:
-    store.redis.hdel(store.key("pull-verdicts", reference), f"{finding_id} {person}")
+def forget_verdict(store: Store, finding_id: str, comment_id: int, person: str) -> None:
+    store.redis.hdel(store.key("pull-verdicts", finding_id), f"{comment_id} {person}")
 
 
 def is_settled(store: Store, reference: str) -> bool:

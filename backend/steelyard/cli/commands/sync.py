@@ -16,7 +16,7 @@ def sync(
         typer.Argument(
             metavar="[TARGET]...",
             help="A pull request, or OWNER/REPO for its latest ones. "
-            "By default, the open ones that this store has posted on.",
+            "By default, the open or just closed ones that this store has posted on.",
         ),
     ] = None,
     env_file: EnvFile = None,

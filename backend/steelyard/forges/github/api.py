@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import httpx
@@ -27,13 +28,14 @@ class Api:
             "X-GitHub-Api-Version": "2022-11-28",
             "User-Agent": "steelyard",
         }
+        self.share_left = 1.0  # of the rate limit, which Enterprise may not have
         self._longest_wait = settings.github.longest_wait_seconds
         self._client = httpx.Client(
             base_url=self.url,
             headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
             timeout=60,
             follow_redirects=True,
-            event_hooks={"request": [self._stay_on_host]},
+            event_hooks={"request": [self._stay_on_host], "response": [self._note_limit]},
         )
 
     def close(self) -> None:
@@ -83,6 +85,13 @@ class Api:
     def _rate_limit_error(self, seconds: float) -> ForgeError:
         remedy = "" if self.has_token else " With GITHUB_TOKEN set, the limit is far higher."
         return ForgeError(f"GitHub's rate limit is used up for {seconds:.0f} s more.{remedy}")
+
+    def _note_limit(self, response: httpx.Response) -> None:
+        with suppress(KeyError, ValueError, ZeroDivisionError):
+            left, limit = (
+                int(response.headers[f"x-ratelimit-{n}"]) for n in ("remaining", "limit")
+            )
+            self.share_left = left / limit
 
     def _stay_on_host(self, request: httpx.Request) -> None:
         if (request.url.scheme, request.url.netloc) != (self.url.scheme, self.url.netloc):

@@ -62,6 +62,7 @@ class GitHub:
             reference=PullReference(project=project, number=reference.number),
             project_url=project_url,
             state="merged" if found.get("merged") else found["state"],
+            closed_at=found.get("closed_at"),
             head=found["head"]["sha"],
             base=found["base"]["sha"],
             changed_files=found["changed_files"],
@@ -130,6 +131,9 @@ class GitHub:
             and (it["committer"] or {}).get("login") == _SITE_COMMITTER
             and it["commit"].get("verification", {}).get("verified")
         ]
+
+    def is_short_of_requests(self) -> bool:
+        return self._api.share_left < 1 / 3
 
     def post_review(self, pull: PullRequest, body: str, comments: Sequence[InlineComment]) -> None:
         anchored = [
