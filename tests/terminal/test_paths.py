@@ -147,8 +147,10 @@ def test_unreadable_code_is_missed_and_unreadable_data_is_not(tree, settings):
     tree.write("latin.py", b"\n\nx = '\xe9'\n")
     tree.write("tests/fixtures/latin.py", b"\xe9")
     tree.write("wide.py", CODE.encode("utf-16"))
+    tree.write("mac.js", b"// old\rrun();\r")
     snapshot = from_paths([tree.path], reviewing(settings, max_file_bytes=100))
-    assert [f.path for f in snapshot.skipped if f.missed] == ["big.py", "latin.py", "wide.py"]
+    missed = [file.path for file in snapshot.skipped if file.missed]
+    assert missed == ["big.py", "latin.py", "mac.js", "wide.py"]
     assert reasons(snapshot)["big.json"] == "larger than 100 bytes (review.max_file_bytes)"
     assert "UTF-16" in reasons(snapshot)["wide.py"]
 

@@ -170,6 +170,14 @@ def test_list_and_show_bring_a_review_back(cli, project):
     assert (one.count("-->"), "def find_user" in one) == (1, True)
 
 
+def test_triage_counts_the_folded_findings_that_a_capital_took(cli, repo):
+    for name in "abcd":
+        repo.write(f"{name}.py", "import os\n")
+    reviewed(cli, cwd=repo.path)
+    done = cli("triage", cwd=repo.path, input="Aq")
+    assert "also cover 3 folded findings" in done.stdout
+
+
 def test_triage_takes_a_key_for_each_verdict_and_offers_the_fix(cli, project):
     review = reviewed(cli, cwd=project.path)
     assert [f["category"] for f in review["findings"]] == ["sql-injection", "unused-import"]

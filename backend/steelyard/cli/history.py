@@ -10,6 +10,7 @@ from steelyard.domain.errors import NotFoundError
 from steelyard.domain.findings import Finding
 from steelyard.domain.reviews import Review, ReviewHeader
 from steelyard.domain.scans import ScanReview
+from steelyard.domain.settings import Settings
 from steelyard.domain.sources import PASTED_REPO, SourceFile
 from steelyard.domain.verdicts import Receipt, Verdict
 from steelyard.store import reviews
@@ -55,18 +56,20 @@ class LocalArchive:
         return undo_verdict(self.store, review_id, finding_id, group=group)
 
 
+def open_archive(settings: Settings, server: str | None) -> Archive:
+    if server:
+        from steelyard.cli.remote import RemoteServer
+
+        return RemoteServer(server, settings)
+    return LocalArchive(open_store(settings))
+
+
 class History:
     def __init__(self, env_file: Path | None, server: str | None):
         root = find_root()
         settings = settings_for(root, env_file=env_file)
         self._repos = {repo_name(root, settings), PASTED_REPO} if is_git_root(root) else {None}
-        self.archive: Archive
-        if server:
-            from steelyard.cli.remote import RemoteServer
-
-            self.archive = RemoteServer(server, settings)
-        else:
-            self.archive = LocalArchive(open_store(settings))
+        self.archive = open_archive(settings, server)
 
     def here(self, limit: int) -> list[ReviewHeader]:
         """This repository's reviews and those of pasted code, newest first. Outside git, all."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from steelyard.cli.history import Archive, LocalArchive
+from steelyard.cli.history import LocalArchive, open_archive
 from steelyard.cli.options import settings_for
 from steelyard.domain.errors import NotFoundError
 from steelyard.domain.findings import Finding
@@ -15,7 +15,6 @@ from steelyard.learning.catch_up import catch_up
 from steelyard.learning.dashboard import weights
 from steelyard.learning.verdicts import undo_verdict_on
 from steelyard.reports.plain_text import one_line
-from steelyard.store.connection import open_store
 from steelyard.store.verdict_log import standing_verdicts
 from steelyard.workspace.repository import find_root, repo_name
 
@@ -24,13 +23,7 @@ class Judging:
     def __init__(self, env_file: Path | None, server: str | None):
         self._root = find_root()
         self._settings = settings_for(self._root, env_file=env_file)
-        self._archive: Archive
-        if server:
-            from steelyard.cli.remote import RemoteServer
-
-            self._archive = RemoteServer(server, self._settings)
-        else:
-            self._archive = LocalArchive(open_store(self._settings))
+        self._archive = open_archive(self._settings, server)
 
     def give(self, ids: Sequence[str], verdict: Verdict, *, group: bool) -> None:
         """One unknown id refuses them all, before any is stored."""

@@ -52,8 +52,10 @@ class Triage:
             pass
         outcomes = Counter(step.outcome for step in self._steps)
         left = len(self._queue) - outcomes["accepted"] - outcomes["rejected"] - outcomes["grouped"]
+        beneath = sum(len(step.judged[1:]) for step in self._steps)
         typer.echo(
             f"\n{outcomes['accepted']} accepted, {outcomes['rejected']} rejected, {left} left."
+            + f" The verdicts also cover {counted(beneath, 'folded finding')}." * bool(beneath)
         )
 
     def _ask(self, finding: Finding) -> bool:

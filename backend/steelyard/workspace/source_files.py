@@ -38,6 +38,9 @@ def read_source(
         return unread(path, str(error), named=named, start=data)
     if not is_text(text):
         return unread(path, "its declared encoding gives no valid Unicode", named=named, start=data)
+    if "\r" in text.strip() and "\n" not in text.strip():
+        # To git and to the grammars it is one line, so a comment would hide all that follows.
+        return unread(path, "its lines end with CR alone; save it with LF", named=named, start=data)
     language = language or detect_language(path, text)
     return SourceFile(
         path=path,
