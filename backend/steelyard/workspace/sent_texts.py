@@ -65,7 +65,9 @@ def _as_source(sent: SentText, *, named: bool) -> SourceFile:
     if sent.path is None:
         language = language or guess_language(text)
         if language is None:
-            raise UsageError("The code's language cannot be told from its text. Name it.")
+            raise UsageError(
+                "The code's language cannot be told from its text. Choose its language."
+            )
         path = f"snippet{extension_of(language)}"
     else:
         path = _clean_path(sent.path)
