@@ -13,6 +13,7 @@ from steelyard.fixing.runs import cancel_fix, queue_fix
 from steelyard.learning.activity import activity
 from steelyard.learning.catch_up import pending_verdicts
 from steelyard.learning.verdicts import accepted_ids
+from steelyard.reports.fix_runs import render_fix
 from steelyard.review.pipeline import run_review
 from steelyard.store.reviews import delete_review
 from steelyard.workspace.snapshots import SentText, from_texts
@@ -130,6 +131,15 @@ def test_a_finding_with_no_fix_needs_a_model(project):
     project.write({"app.py": "print(1)\n"})
     project.claim(("app.py", 1))
     assert fates(project.fix()) == [Fate.NEEDS_MODEL]
+
+
+def test_the_text_of_a_run_with_no_model_is_short_and_names_no_judge(project):
+    functions = "".join(f"def f{n}():\n    return 1\n" for n in range(30))
+    project.review({"app.py": f"import os\n{functions}def g(a):\n    return eval(a)\n"})
+    project.decide()
+    text = render_fix(project.fix(), "text")
+    assert text.count("\nneeds a model") < 15
+    assert ("app.py:63" in text, " more\n" in text, "judge" in text) == (True, True, False)
 
 
 def test_pasted_code_is_fixed_and_never_run(project, tmp_path):

@@ -161,6 +161,15 @@ def test_a_secret_reaches_no_model_event_or_report_and_survives_the_fix(project)
     assert project.read("app.py").startswith(line.replace("=0", "=3"))
 
 
+def test_a_secret_that_an_edit_copies_is_told_of(project):
+    project.write({"app.py": 'password = "q7Zr-81xKp0aLw55"\nprint(1)\n'})
+    project.claim(("app.py", 2))
+    with project.coder([[block("print(1)", "print('STEELYARD_SECRET_1_')")]]):
+        run = project.fix()
+    assert "holds a secret" in run.notes[0]
+    assert "q7Zr" not in render_fix(run, "json")
+
+
 def test_auto_tells_the_coder_what_recurred(project):
     project.write({"app.py": ADD})
     claims = [finding("app.py", f"return a {sign} b") for sign in "-*"]

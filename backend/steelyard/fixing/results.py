@@ -31,23 +31,23 @@ def patch_of(store: Store, run_id: str) -> bytes:
 
 
 def _patch(path: str, before: bytes, after: bytes) -> bytes:
-    return patch_for(path, before, after, _secret_lines(before))
+    return patch_for(path, before, after, _secret_lines(before, Masker()))
 
 
 def _roughly(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def _secret_lines(content: bytes) -> dict[int, bytes]:
+def _secret_lines(content: bytes, masker: Masker) -> dict[int, bytes]:
     text = _roughly(content)
-    lines = zip(
-        text.split("\n"), Masker().hide(text).split("\n"), content.split(b"\n"), strict=True
-    )
+    lines = zip(text.split("\n"), masker.hide(text).split("\n"), content.split(b"\n"), strict=True)
     return {index: raw for index, (line, shown, raw) in enumerate(lines) if line != shown}
 
 
 def exposes_secret(path: str, before: bytes, after: bytes) -> bool:
-    secret = _secret_lines(before).values()
+    """An edit may also copy a secret to a line of its own."""
+    masker = Masker()
+    secret = {line for side in (before, after) for line in _secret_lines(side, masker).values()}
     return bool(secret) and any(
         line[1:] in secret for line in _patch(path, before, after).split(b"\n")
     )

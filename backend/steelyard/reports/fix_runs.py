@@ -30,7 +30,8 @@ def _totals(run: FixRun) -> Iterator[str]:
     if run.files or tests.status is Proof.FAILED:
         yield f"{tests.status.label.capitalize()}: {tests.detail}"
     if run.score is not None:
-        yield f"The judge's score: {run.score:g} of 10."
+        whose = "The judge's score" if run.usage.calls else "The score by rules and tests"
+        yield f"{whose}: {run.score:g} of 10."
     if run.rounds > 1:
         yield f"It took {run.rounds} rounds."
     if usage := run.usage.calls and run.usage:
@@ -43,8 +44,8 @@ def _totals(run: FixRun) -> Iterator[str]:
 def _lines(run: FixRun) -> Iterator[str]:
     width = max((len(outcome.fate.label) for outcome in run.outcomes), default=0)
     indent = " " * (width + 2)
-    # The review lists these, and here they would bury what was done.
-    unasked = [o for o in run.outcomes if o.fate is Fate.NEEDS_MODEL and not o.accepted]
+    # The review and the other formats list these, and here they would bury what was done.
+    unasked = [o for o in run.outcomes if o.fate is Fate.NEEDS_MODEL and not _needs_reason(o)]
     unlisted = {outcome.finding_id for outcome in unasked[_SHOWN_UNASKED:]}
     listed = (outcome for outcome in run.outcomes if outcome.finding_id not in unlisted)
     for outcome in sorted(listed, key=lambda each: each.fate is not Fate.FIXED):

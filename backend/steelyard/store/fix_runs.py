@@ -85,7 +85,7 @@ def load_changes(store: Store, run: FixRun) -> dict[str, tuple[bytes, bytes]]:
 def attended(store: Store, run_id: str) -> Iterator[None]:
     """For a run that no worker will take over. The server sees its process end, even by a kill."""
     key = store.key("fix-attended", run_id)
-    with store.redis.pubsub() as line:
+    with store.redis.pubsub() as line:  # type: ignore[no-untyped-call]
         line.subscribe(key)
         line.get_message(timeout=None)
         store.redis.set(key, 1, ex=store.settings.retention_seconds)

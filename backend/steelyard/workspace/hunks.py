@@ -65,11 +65,6 @@ def _collide(first: Hunk, second: Hunk) -> bool:
     return first.end > second.start or (first.end == second.start and adds)
 
 
-def touches(hunk: Hunk, span: Span) -> bool:
-    """Whether it changes one of these lines, or adds lines between two of them."""
-    return hunk.start < span[1] and hunk.end >= span[0]
-
-
 def follow(span: Span, before: str, after: str) -> Span | None:
     """Where these lines, or what took their place, stand afterwards. None if they were deleted."""
     hunks = hunks_of(before, after)

@@ -10,7 +10,6 @@ from steelyard.workspace.tree import Tree
 
 APPROVAL = "tests"
 
-_MOST_BYTES = 1_000_000
 _VENVS = (".venv", "venv", "env")
 _PYTHON_TESTS = ("test_*.py", "*_test.py")
 _PYTEST_SECTIONS = {
@@ -49,8 +48,7 @@ def detect_test_command(root: Path) -> str | None:
 def _pytest(tree: Tree) -> str | None:
     root = tree.root
     configured = (root / "pytest.ini").is_file() or any(
-        section in (tree.read_if_present(name, _MOST_BYTES) or b"")
-        for name, section in _PYTEST_SECTIONS.items()
+        section in (tree.read_if_present(name) or b"") for name, section in _PYTEST_SECTIONS.items()
     )
     places = ("", "test/**/", "tests/**/", "*/", "*/tests/", "src/*/tests/")
     if not (configured or any(any(root.glob(p + name)) for p in places for name in _PYTHON_TESTS)):
@@ -61,9 +59,7 @@ def _pytest(tree: Tree) -> str | None:
 
 def _has_npm_tests(tree: Tree) -> bool:
     try:
-        script = json.loads(tree.read_if_present("package.json", _MOST_BYTES) or "")["scripts"][
-            "test"
-        ]
+        script = json.loads(tree.read_if_present("package.json") or "")["scripts"]["test"]
     except (ValueError, KeyError, TypeError):
         return False
     return bool(script) and "no test specified" not in str(script)
