@@ -40,10 +40,10 @@ def analyse_alone(model: Model, file: ParsedFile, observer: Observer) -> list[in
     there although they meet no request.
     """
     waiting = []
-    if observer.triggers.occur_in(file.source):
-        run = start(Project(model, [file]), observer)
+    run = start(Project(model, [file]), observer)
+    if run.has_trigger(file, file.root):
         for closure in load_module(run, file.path).defined:
-            if observer.triggers.occur_in(closure.source) and not meets_requests(closure):
+            if run.has_trigger(file, closure.function.node) and not meets_requests(closure):
                 run.reached_out = False
                 _analyse(run, closure)
                 waiting += [closure.function.node.start_byte] if run.reached_out else []

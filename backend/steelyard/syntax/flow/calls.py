@@ -59,6 +59,8 @@ def _follow(site: Site, given: list[Value]) -> Value | None:
     if frame.depth >= (DEEPEST_CALL if carries else _DEEPEST_PLAIN_CALL) or run.budget <= 0:
         return None
     targets = [target for target in site.subject.targets if target is not IMPORTED]
+    if targets and not carries and not frame.web and _is_discarded(site):
+        return None
     if not targets and (carries or (frame.web and frame.closure is not None)):
         if last_of(site.subject.name) in frame.model.effect_table and not site.subject.targets:
             return None
@@ -153,6 +155,11 @@ def _is_built(value: Value) -> bool:
     """Whether it is a statement with a part filled in, which a callee may run."""
     text = value.text
     return text is not None and HOLE in text and text.lstrip()[:6].upper() in _STATEMENTS
+
+
+def _is_discarded(site: Site) -> bool:
+    holder = site.node.parent
+    return holder is not None and holder.type in ("expression_statement", "block", "module")
 
 
 def _is_request(value: Value) -> bool:

@@ -11,8 +11,9 @@ from tree_sitter import Node
 from steelyard.syntax.flow import code
 from steelyard.syntax.flow.model import Route
 from steelyard.syntax.flow.project import Project
+from steelyard.syntax.flow.prose import without_prose
 from steelyard.syntax.flow.values import CLEAN, Proof, Step, Target, Value, either
-from steelyard.syntax.flow.words import Words
+from steelyard.syntax.flow.words import Words, any_within
 from steelyard.syntax.parsing import ParsedFile
 
 
@@ -63,6 +64,12 @@ class Run:
     budget: int = 0  # calls that the present entry may still follow
     outer_reads: int = 0  # of values that other code may change, so that no test on them is sure
     reached_out: bool = False  # whether another file might have told more
+    trigger_places: dict[str, list[int]] = field(default_factory=dict)
+
+    def has_trigger(self, file: ParsedFile, node: Node) -> bool:
+        if file.path not in self.trigger_places:
+            self.trigger_places[file.path] = self.observer.triggers.places_in(file)
+        return any_within(self.trigger_places[file.path], node)
 
 
 @dataclass(slots=True)
@@ -87,7 +94,9 @@ def merged(states: Sequence[State]) -> State:
         for name, value in state.variables.items():
             known = variables.get(name)
             if known is not value:
-                variables[name] = value if known is None else either(known, value)
+                # A check that only one path passed still holds for the value from that path.
+                ours = known and known.proved(checked)
+                variables[name] = either(ours, value.proved(state.checked)) if ours else value
         checked = {
             key: checked[key] & state.checked[key] for key in checked if key in state.checked
         }
@@ -105,6 +114,10 @@ class Closure(Target):
     def source(self) -> bytes:
         node = self.function.node
         return self.scope.file.source[node.start_byte : node.end_byte]
+
+    @cached_property
+    def text(self) -> str:
+        return without_prose(self.source, self.scope.model.family)
 
     @property
     def heading(self) -> str:
@@ -132,6 +145,10 @@ class Class(Target):
         bases = [base for one in self.lineage for base in reversed(one.bases)]
         outside = (base for base in bases if not any(isinstance(t, Class) for t in base.targets))
         return next((base.name for base in outside if base.name), "")
+
+    @cached_property
+    def text(self) -> str:
+        return without_prose(self.node.text or b"", self.scope.model.family)
 
     def find(self, name: str) -> Value | None:
         members = (one.scope.state.variables for one in self.lineage)
@@ -173,5 +190,5 @@ class Frame:
 
     @property
     def source(self) -> str:
-        """The text of its function, or of its file if it has none."""
-        return self.closure.source.decode() if self.closure else self.file.file.text
+        """The code of its function, or of its file if it has none, without comments."""
+        return self.closure.text if self.closure else self.run.project.code_of(self.file.path)

@@ -17,6 +17,8 @@ from steelyard.syntax.flow.values import (
 from steelyard.syntax.flow.writing import bind
 from steelyard.syntax.parsing import text_of
 
+_GUARDED_ROUTE = re.compile(r"\.route\([^@]*@[\w.]*(required|auth|login|token|jwt|protected)")
+
 
 def invoke(
     caller: Frame,
@@ -92,11 +94,24 @@ def _frame_for(closure: Closure, caller: Frame, receiver: Value | None) -> Frame
 
 def _unknown(frame: Frame, parameter: Parameter) -> Value:
     written = text_of(parameter.node)
-    chosen = frame.route is not None and re.search(frame.route.inputs, written)
+    is_given = frame.route is not None and re.search(frame.route.inputs, written)
+    chosen = is_given and not _is_supplied_by_decorator(frame, parameter.name)
     label = Label.INPUT if chosen else Label.UNKNOWN
     value = Value(taints=(source(frame, label, parameter.name, parameter.node),))
-    converted = chosen and re.search(rf"<(int|float|uuid):{parameter.name}>", frame.source)
-    return value.cleaned(EVERYTHING) if converted else value
+    return value.cleaned(EVERYTHING) if chosen and _is_converted(frame, parameter.name) else value
+
+
+def _is_supplied_by_decorator(frame: Frame, name: str) -> bool:
+    """As the signed-in user is: a route's address names every parameter that it fills."""
+    heading = frame.closure.heading if frame.closure else ""
+    is_wrapped = _GUARDED_ROUTE.search(heading) is not None
+    return is_wrapped and re.search(rf"[<:{{]{name}[>:}}]", heading) is None
+
+
+def _is_converted(frame: Frame, name: str) -> bool:
+    if re.search(rf"<(int|float|uuid):{name}>", frame.source):
+        return True
+    return "request" in frame.state.variables and name in frame.run.project.numeric_parameters
 
 
 def _bind(frame: Frame, parameter: Parameter, value: Value) -> None:
@@ -126,6 +141,6 @@ def _run(frame: Frame, closure: Closure) -> None:
             holds_data
             or meets_requests(inner)
             or calls_reader(inner)
-            or frame.run.observer.triggers.occur_in(inner.source)
+            or frame.run.has_trigger(frame.file, inner.function.node)
         ):
             summarize(inner, frame.parent or frame)

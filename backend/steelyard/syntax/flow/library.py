@@ -7,7 +7,7 @@ from steelyard.syntax.flow.frames import IMPORTED, Class, Site
 from steelyard.syntax.flow.model import Effect
 from steelyard.syntax.flow.names import last_of
 from steelyard.syntax.flow.operations import membership, proofs_for
-from steelyard.syntax.flow.reading import checked, member_of, named_after, source
+from steelyard.syntax.flow.reading import member_of, named_after, source
 from steelyard.syntax.flow.values import (
     CLEAN,
     EVERYTHING,
@@ -22,7 +22,7 @@ from steelyard.syntax.flow.values import (
 from steelyard.syntax.flow.writing import update, with_item
 
 _SOUNDS_LIKE_SANITIZER = re.compile(r"(?i)(?<!un)escape|saniti[sz]e|(?<!un)quote|^_?hash|^encrypt")
-_SOUNDS_LIKE_SAFE_ADDRESS = re.compile(r"(?i)(?<!un)safe_?(next|url|redirect|path)")
+_SOUNDS_LIKE_SAFE_ADDRESS = re.compile(r"(?i)((?<!un)safe|(?<!in)valid)_?(next|url|redirect|path)")
 _SOUNDS_LIKE_VALIDATOR = re.compile(r"(?i)^_?(is_?(safe|valid|allowed|trusted)|validate)")
 _MEMBERSHIP = ("includes", "contains", "has", "containsKey", "Contains")
 _ANY_WEB_ADDRESS = re.compile(r"https?(://)?")
@@ -42,7 +42,7 @@ def known_result(site: Site) -> Value | None:
                 key = site.arguments[0].text if site.arguments else None
                 origin = f"{callee.name}.{key}" if key and label is Label.INPUT else callee.name
                 taint = source(frame, label, origin, site.node)
-                return checked(frame, callee._replace(taints=(taint,), targets=()))
+                return callee._replace(taints=(taint,), targets=()).proved(frame.state.checked)
     if last in frame.model.sanitizer_table:
         found = frame.model.sanitizer_table.find(callee.name, callee.declared)
         if found:
@@ -80,7 +80,8 @@ def as_check(site: Site, result: Value) -> Value:
     if _SOUNDS_LIKE_SAFE_ADDRESS.search(last):
         result = result.cleaned(frozenset({"open-redirect", "ssrf", "path-traversal"}))
     found = site.frame.model.validator_table.find(callee.name, callee.declared)
-    if not found and _SOUNDS_LIKE_VALIDATOR.match(last):
+    # A form's `is_valid()` lets any text through its text fields.
+    if not found and (site.arguments or site.keywords) and _SOUNDS_LIKE_VALIDATOR.match(last):
         found = [EVERYTHING]
     pattern = site.receiver.text or first.text or "$"
     is_partial = last in ("match", "test", "MatchString") and not pattern.endswith(("$", r"\Z"))

@@ -8,8 +8,11 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from steelyard.syntax.flow.model import Model
+from steelyard.syntax.flow.prose import without_prose
 from steelyard.syntax.flow.values import HOLE
 from steelyard.syntax.parsing import ParsedFile
+
+_ADDRESS_PART = re.compile(r"<(?:(\w+):)?(\w+)>((?:\\d|\[0-9\])[+{\d,}]*\))?")
 
 
 class Project:
@@ -17,19 +20,26 @@ class Project:
         self.model = model
         self.files = {file.path: file for file in files}
         self._mentions: dict[str, bool] = {}
+        self._code: dict[str, str] = {}
 
     def mentions(self, pattern: str) -> bool:
-        """Whether a regular expression is found in any file."""
+        """Whether a regular expression is found in the code of any file."""
         if pattern not in self._mentions:
-            search = re.compile(pattern).search
-            self._mentions[pattern] = any(search(file.file.text) for file in self.files.values())
+            self._mentions[pattern] = any(self.file_mentions(path, pattern) for path in self.files)
         return self._mentions[pattern]
 
     def file_mentions(self, path: str, pattern: str) -> bool:
         key = f"{path}\0{pattern}"
         if key not in self._mentions:
-            self._mentions[key] = re.search(pattern, self.files[path].file.text) is not None
+            search = re.compile(pattern).search
+            is_written = search(self.files[path].file.text)
+            self._mentions[key] = bool(is_written and search(self.code_of(path)))
         return self._mentions[key]
+
+    def code_of(self, path: str) -> str:
+        if path not in self._code:
+            self._code[path] = without_prose(self.files[path].source, self.model.family)
+        return self._code[path]
 
     def modules_of(self, name: str, importer: str) -> Iterator[tuple[str, list[str]]]:
         """The files that an imported name lies in, each with the rest of the name."""
@@ -50,6 +60,17 @@ class Project:
     def defining(self, function: str) -> list[str]:
         """The files that seem to define a function of this name."""
         return list(self._definitions.get(function, ()))
+
+    @cached_property
+    def numeric_parameters(self) -> set[str]:
+        """The names that Django's tables of addresses only ever fill with numbers."""
+        tables = (file.file.text for path, file in self.files.items() if path.endswith("urls.py"))
+        parts = {
+            (name, kind in ("int", "uuid") or bool(digits))
+            for text in tables
+            for kind, name, digits in _ADDRESS_PART.findall(text)
+        }
+        return {name for name, _ in parts if (name, False) not in parts}
 
     @cached_property
     def _modules(self) -> dict[str, list[str]]:

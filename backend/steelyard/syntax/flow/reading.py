@@ -33,7 +33,7 @@ def read_name(frame: Frame, name: code.Name) -> Value:
     value = frame.state.variables.get(name.name)
     if value is None:
         value = _outer(frame, name.name)
-    return checked(frame, value) if frame.state.checked else value
+    return value.proved(frame.state.checked)
 
 
 def read_import(frame: Frame, imported: code.Imported) -> Value:
@@ -58,7 +58,7 @@ def member_of(frame: Frame, owner: Value, key: Value, node: Node) -> Value:
         value = _of_class(owner, word) or _unlisted(frame, owner, word, node)
     if names_password(word):
         value = as_password(frame, value, word, node)
-    return checked(frame, value) if frame.state.checked else value
+    return value.proved(frame.state.checked)
 
 
 def method_of(owner: Value, word: str) -> Value:
@@ -83,18 +83,6 @@ def as_password(frame: Frame, value: Value, name: str, node: Node) -> Value:
     if harmful is None or not harmful.whole or value.has(Label.PASSWORD):
         return value
     return value._replace(taints=(*value.taints, source(frame, Label.PASSWORD, name, node)))
-
-
-def checked(frame: Frame, value: Value) -> Value:
-    """The value, less what the conditions passed so far have ruled out."""
-    proved = frame.state.checked
-    if not any(taint.origin in proved for taint in value.taints):
-        return value
-    taints = tuple(
-        taint._replace(cleaned=taint.cleaned | proved.get(taint.origin, frozenset()))
-        for taint in value.taints
-    )
-    return value._replace(taints=taints)
 
 
 def _outer(frame: Frame, name: str) -> Value:

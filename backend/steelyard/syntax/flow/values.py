@@ -95,6 +95,16 @@ class Value(NamedTuple):
         taints = tuple(taint._replace(cleaned=taint.cleaned | categories) for taint in self.taints)
         return self._replace(taints=taints, items=None)
 
+    def proved(self, checked: Mapping[str, frozenset[str]]) -> "Value":
+        """The value, less what the conditions passed so far have ruled out."""
+        if not checked or not any(taint.origin in checked for taint in self.taints):
+            return self
+        taints = tuple(
+            taint._replace(cleaned=taint.cleaned | checked.get(taint.origin, frozenset()))
+            for taint in self.taints
+        )
+        return self._replace(taints=taints)
+
 
 UNKNOWN = (Taint(Label.UNKNOWN),)
 CLEAN = Value()

@@ -11,58 +11,105 @@ from steelyard.reviewers.rules.security.sinks import (
     finished,
     written,
 )
-from steelyard.syntax.flow.frames import Event, Site
-from steelyard.syntax.flow.values import Label, Taint, Value
+from steelyard.syntax.flow.frames import Event, Frame, Site
+from steelyard.syntax.flow.names import last_of
+from steelyard.syntax.flow.values import CLEAN, Label, Taint, Value
 
 _LOOKUP = re.compile(
-    r"(query\.(get|get_or_404|filter_by)|objects\.(get|filter)|get_object_or_404|session\.get"
-    r"|query\.filter)$"
+    r"(query\.(get|get_or_404|filter_by)|objects\.(get|filter)|get_object_or_404"
+    r"|(session|db)\.get(_or_404)?|query\.filter)$"
 )
-_BY_ID = re.compile(r"(?is)\b(from|update)\b.*\bwhere\s+[\w.]*id\s*=\s*\S+\s*$")
+_BY_ID = re.compile(r"(?is)\b(from|update)\b.*\bwhere\s+[\w.]*(id|number)\s*=\s*\S+\s*$")
+_COLUMN_IS = re.compile(r"(\w+\.)?[A-Z]\w*\.\w*id\s*==")
 _IDENTIFIER = re.compile(r"(?i)(?<!session_)(id|pk|number)$")
 _PERSONAL = re.compile(
     r"(?i)user|account|customer|profile|order|invoice|note|message|document|payment|transaction"
-    r"|patient|employee|ticket|card|salary|pay\b"
+    r"|patient|employee|ticket|card"
 )
+_RECORD = re.compile(r"(?i:\b(?:from|update)\s+)\W?(\w+)|\b([A-Z][a-z]\w*)")
+_OWNER_FIELD = r"(?m)^class {}\(.*\n(?:(?:[ \t].*)?\n){{0,40}}?[ \t]+(user|owner)(_id)?\s*[=:]"
 _ASKS_WHOSE = re.compile(
-    r"(?i)owner|permission|has_perm|is_(admin|staff|superuser)|\brole|forbidden|can_\w+\(|_access\b"
-    r"|(admin|staff)\w*_required|staff_member|passes_test|@authorize|\.admin\b"
+    r"(?im)permission|has_perm|forbidden|can_\w+\(|_access\b|(owner|role|admin)\w*\("
+    r"|^\s*(@|(el)?if\b|assert\b).*(owner|role|admin|staff|superuser|passes_test|authoriz)"
+    r"|Depends\(.*(admin|role|staff|superuser)"
 )
-_CALLER = r"(current_user|request\.user|g\.user|session(\[|\.get\()\W*user)[\w.\]'\")]*"
-_USES_CALLER = re.compile(rf"[=!]=\s*{_CALLER}|{_CALLER}\s*([=!]=|in\b)|\w={_CALLER}|, {_CALLER}")
-_FOR_STAFF = re.compile(r"(?i)(\b|_)(admin|debug|delete|remove|reset_?(db|database)|drop)(\b|_)")
+_CALLER = (
+    r"(current_user|request\.user|g\.user|\buser\.(?=id\b)|get_jwt_identity\(\)"
+    r"|session(\[|\.get\()\W*user)[\w.\]'\")]*"
+)
+_USES_CALLER = re.compile(
+    rf"[=!]=\s*{_CALLER}|{_CALLER}\s*([=!]=|in\b)|\w={_CALLER}|, {_CALLER}|\w=user\b"
+)
+_FOR_STAFF = re.compile(
+    r"(?i)(\b|_)(admin|debug|delete|remove|purge|drop|(reset|init|seed)_?(db|database))(\b|_)"
+)
+_EVERY_PERSON = re.compile(
+    r"(?is)\b(user|customer|account)\.(query|objects)\.all$"
+    r"|^\s*select\s+(\*|.*(passw|email).*)\s+from\s+(user|customer|account)s?\W*$"
+)
+_OPEN_BY_DESIGN = re.compile(r"(?i)log_?in|password|token|verif|confirm|activat|public|avatar|hook")
 _GUARDS_ALL = (
-    r"before_(app_)?request|dependencies=|LoginRequiredMiddleware|AuthMiddleware|\.middleware\b"
+    r"before_(app_)?request(?s:.){0,600}?(abort|redirect|40[13]|auth|login)|dependencies="
+    r"|LoginRequiredMiddleware|AuthMiddleware|\.middleware\b"
     r"|DEFAULT_PERMISSION_CLASSES|login_required\(|def prepare\("
 )
 
 
 def _chosen_id(site: Site) -> Taint | None:
     given = [*site.arguments, *site.keywords.values()]
-    statement = given[0].text if given else None
-    if site.event is not Event.CALL or not (
-        _LOOKUP.search(site.subject.name) or _BY_ID.search(statement or "")
-    ):
-        return None
-    taints = [taint for value in given for taint in value.taints]
+    is_lookup = None
+    if site.event is Event.COMPARE:
+        is_lookup = _COLUMN_IS.match(written(site.node))
+    elif site.event is Event.CALL:
+        is_lookup = _LOOKUP.search(site.subject.name) or _BY_ID.search(_statement_of(site))
+    taints = [taint for value in given for taint in value.taints] if is_lookup else []
     return next(
         (t for t in taints if t.label is Label.INPUT and _IDENTIFIER.search(t.origin)), None
     )
 
 
+def _statement_of(site: Site) -> str:
+    return (site.arguments[0].text or "") if site.arguments else ""
+
+
+def _is_personal(lookup: Site) -> bool:
+    """By the name of its table or its model, or because that model has an owner."""
+    found = _RECORD.search(_statement_of(lookup) or written(lookup.node))
+    record = (found[1] or found[2]) if found else ""
+    return bool(record) and bool(
+        _PERSONAL.search(record) or lookup.frame.run.project.mentions(_OWNER_FIELD.format(record))
+    )
+
+
+def _has_accounts(frame: Frame) -> bool:
+    return frame.run.project.mentions("password|login")
+
+
+def _is_open_door(frame: Frame) -> bool:
+    return (
+        not handlers.is_signed_in(frame)
+        and not _OPEN_BY_DESIGN.search(handlers.title_of(frame))
+        and handlers.nowhere_in_application(frame, _GUARDS_ALL)
+    )
+
+
 def _judge_reference(site: Site, _: Value) -> Hit | None:
     frame = site.frame
-    if frame.route is None or not handlers.is_signed_in(frame):
+    lookups = [(step, taint) for step in frame.trace if frame.route and (taint := _chosen_id(step))]
+    if not lookups or _ASKS_WHOSE.search(frame.source) or _USES_CALLER.search(frame.source):
         return None
-    if _ASKS_WHOSE.search(frame.source) or _USES_CALLER.search(frame.source):
+    is_signed_in = handlers.is_signed_in(frame)
+    if not is_signed_in and not (_has_accounts(frame) and _is_open_door(frame)):
         return None
-    for lookup in frame.trace:
-        taint = _chosen_id(lookup)
-        if taint and (_PERSONAL.search(written(lookup.node)) or handlers.changes_data(frame)):
-            place = lookup if lookup.frame is frame else None
-            return (
-                Hit(taint, place=frame.step(place.node, "")) if place else handlers.at_heading(site)
-            )
+    if _judge_open_door(site, CLEAN):
+        return None  # that rule says more
+    for lookup, taint in lookups:
+        is_personal = _PERSONAL.search(last_of(taint.origin)) or _is_personal(lookup)
+        if is_personal or (is_signed_in and handlers.changes_data(frame)):
+            is_here = lookup.frame is frame
+            place = frame.step(lookup.node, "") if is_here else handlers.at_heading(site).place
+            message = None if is_signed_in else "Anyone can reach this record by its id"
+            return Hit(taint, message, place=place)
     return None
 
 
@@ -73,8 +120,8 @@ UNOWNED_RECORD = FlowRule(
         cwe="CWE-639",
         severity=Severity.MEDIUM,
         message="Any signed-in user can reach this record by its id",
-        explanation="The handler checks that someone is signed in, but not that the record is "
-        "theirs, so changing the id gives another person's. Look it up among the caller's own.",
+        explanation="The handler does not check that the record is the caller's, "
+        "so changing the id gives another person's. Look it up among the caller's own.",
         languages=("python",),
         bad=[
             Example(
@@ -98,21 +145,27 @@ UNOWNED_RECORD = FlowRule(
 )
 
 
+def _lists_people(site: Site) -> bool:
+    return site.event is Event.CALL and bool(
+        _EVERY_PERSON.search(site.subject.name) or _EVERY_PERSON.search(_statement_of(site))
+    )
+
+
 def _judge_open_door(site: Site, _: Value) -> Hit | None:
     frame = site.frame
-    if frame.route is None or frame.closure is None or handlers.is_signed_in(frame):
+    if frame.route is None or frame.closure is None:
         return None
     title = handlers.title_of(frame)
     deletes = re.search(r"\.delete\(|DELETE", frame.closure.heading)
-    if not (deletes or _FOR_STAFF.search(title)) or re.search("(?i)login|password", title):
+    near = (step for step in frame.trace if step.frame.depth <= frame.depth + 1)
+    lists_people = any(map(_lists_people, near)) and _has_accounts(frame)
+    if not (deletes or lists_people or _FOR_STAFF.search(title)):
         return None
     uses_data = any(
         handlers.is_change(step) or re.search(r"\.(all|fetchall)$", step.subject.name)
         for step in frame.trace
     )
-    if uses_data and handlers.nowhere_in_application(frame, _GUARDS_ALL):
-        return handlers.at_heading(site)
-    return None
+    return handlers.at_heading(site) if uses_data and _is_open_door(frame) else None
 
 
 UNAUTHENTICATED = FlowRule(
@@ -121,7 +174,7 @@ UNAUTHENTICATED = FlowRule(
         category="access-control",
         cwe="CWE-306",
         severity=Severity.MEDIUM,
-        message="Anyone can call this handler, which deletes or administers data",
+        message="Anyone can call this handler, which deletes, lists or administers private data",
         explanation="Nothing here, or for the application as a whole, checks who is calling. "
         "Require a signed-in user with the right role.",
         languages=("python",),

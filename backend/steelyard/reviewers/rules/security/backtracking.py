@@ -90,17 +90,20 @@ class _Automaton:
 
 
 @lru_cache(maxsize=1024)
-def blows_up(pattern: str) -> bool:
+def blows_up(pattern: str, *, matched_whole: bool = True) -> bool:
     if len(pattern) > _LONGEST_PATTERN or not re.search(r"\)[*+{]", pattern):
         return False
     automaton = _Automaton()
     try:
         with warnings.catch_warnings(action="ignore"):
-            automaton.sequence(_parser.parse(re.sub(r"\(\?<(\w)", r"(?P<\1", pattern)))
+            whole = automaton.sequence(_parser.parse(re.sub(r"\(\?<(\w)", r"(?P<\1", pattern)))
     except (re.error, OverflowError):
         return False  # the syntax of another engine, or too large to judge
     # Every cycle has a step backwards, so it is enough to start where those land.
     starts = {to for at, follows in enumerate(automaton.follows) for to in follows if to <= at}
+    if not matched_whole:
+        # Where the match may end, nothing can fail later and send the engine back.
+        starts -= set(whole.last)
     return any(map(automaton.is_ambiguous_at, starts))
 
 

@@ -34,6 +34,10 @@ def _picks_program(site: Site) -> bool:
     return bool(words) and words[0].taint("command-injection", Label.INPUT) is not None
 
 
+def _is_parameter(callee: Value) -> bool:
+    return any(taint.steps for taint in callee.taints)
+
+
 def _judge_command(site: Site, value: Value) -> Hit | None:
     if taint := value.taint("command-injection", Label.INPUT):
         return Hit(taint, "A command is built from request data", Severity.CRITICAL)
@@ -93,7 +97,8 @@ COMMAND_INJECTION = FlowRule(
             ),
         ],
         "javascript": [
-            Sink("{child_process,shelljs,cp}.{exec,execSync} ^{exec,execSync}"),
+            Sink("{child_process,shelljs,cp}.{exec,execSync}"),
+            Sink("^{exec,execSync}", when=lambda site: not _is_parameter(site.subject)),
             Sink(
                 "{spawn,spawnSync,execFile,execFileSync,execa}",
                 EVERY_ARGUMENT,

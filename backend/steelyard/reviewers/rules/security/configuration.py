@@ -24,6 +24,7 @@ from steelyard.syntax.parsing import SCRIPTS
 
 _FOR_DEVELOPMENT = re.compile(r"(?i)(^|[ _.])(dev|local|test)")
 _SETTINGS = r"INSTALLED_APPS|ALLOWED_HOSTS|from_object\(|class \w*Config"
+_ON_UNLESS_SET = says(r"""(?i)\(["']\w*debug["'],\s*(default=)?["']?(true|1)\b""")
 _SERVERS = "{run,Application,FastAPI,Starlette,run_simple,*app,Flask,Quart,settings}"
 
 
@@ -38,10 +39,13 @@ def _turns_debug_on(site: Site) -> bool:
         re.search("setting|config", frame.file.path) or in_file(_SETTINGS)(site)
     )
     is_setting = in_settings or site.receiver.name.endswith(("config", "update"))
-    return bool(is_setting) and is_set_to(True)(site) and _is_deployed(site)
+    is_on = is_set_to(True)(site) or _ON_UNLESS_SET(site)
+    return bool(is_setting) and is_on and _is_deployed(site)
 
 
 def _judge_debug(site: Site, _: Value) -> Hit:
+    if _ON_UNLESS_SET(site):
+        return Hit(message="Debug mode is on unless the environment turns it off")
     return Hit(fix=rewrite(site, r"(?i)(debug(ger)?\W+)True", r"\1False"))
 
 

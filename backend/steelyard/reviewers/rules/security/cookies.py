@@ -118,7 +118,9 @@ def _judge_privilege(site: Site, _: Value) -> Hit | None:
         if taint is None or other.taints or other.constant in (None, ""):
             continue
         sent = re.search(r"(?i)cookie|header|META", taint.origin)
-        if sent and taint.whole and (_PRIVILEGE.search(taint.origin) or other.constant == "admin"):
+        is_unsigned = taint.whole or side.name.startswith("json.loads")
+        is_role = _PRIVILEGE.search(taint.origin) or _PRIVILEGE.search(side.name)
+        if sent and is_unsigned and (is_role or other.constant == "admin"):
             return Hit(taint)
     return None
 
@@ -127,7 +129,7 @@ CLIENT_CHOSEN_ROLE = FlowRule(
     Rule(
         id="client-chosen-role",
         category="access-control",
-        cwe="CWE-639",
+        cwe="CWE-565",
         severity=Severity.HIGH,
         message="Access is decided by a cookie or a header that the client can set",
         explanation="Anyone can send any cookie or header. Keep roles on the server, in the "

@@ -29,6 +29,10 @@ _SECRET = re.compile(
     r"|otp|csrf|captcha|remember|(^|_)(pin|iv|sid)($|_)"
     r"|(api|auth|access|reset|private|^|gen\w*|new)_?key|(reset|verif\w*|auth\w*|invite|mfa)_?code"
 )
+_KEEPS_PASSWORD = re.compile(
+    r"(?is)\b(insert|update|where)\b.*(passw|\bpwd?\b)|insert into \W?(user|account)s?\W? values"
+)
+_FAST_HASHES = "md5 sha1 sha224 sha256 sha384 sha512"
 
 
 def _judge_password(_: Site, value: Value) -> Hit | None:
@@ -67,8 +71,10 @@ FAST_PASSWORD_HASH = FlowRule(
     ),
     {
         "python": [
-            Sink("hashlib.{md5,sha1,sha224,sha256,sha384,sha512}"),
-            Sink("hashlib.{sha256,sha512}.update", words="sha256 sha512"),
+            Sink(
+                "hashlib.{md5,sha1,sha224,sha256,sha384,sha512} ^{md5,sha}.new", words=_FAST_HASHES
+            ),
+            Sink("hashlib.{sha256,sha512}.update", words=_FAST_HASHES),
             assigned(
                 "PASSWORD_HASHERS", says(r"""=\s*[\[(]\s*["'][\w.]*(MD5|SHA1|Crypt)Password""")
             ),
@@ -102,7 +108,7 @@ def _is_record_field(site: Site) -> bool:
 
 def _stores_password(site: Site) -> bool:
     statement = (site.arguments[0].text or "") if site.arguments else ""
-    return re.search(r"(?is)\b(insert|update|where)\b.*passw", statement) is not None
+    return _KEEPS_PASSWORD.search(statement) is not None
 
 
 def _compares_with_stored(site: Site) -> bool:
@@ -145,6 +151,7 @@ PLAINTEXT_PASSWORD = FlowRule(
         family: [
             assigned("password", _is_record_field),
             Sink("{execute,executemany,query,run}", EVERY_ARGUMENT, when=_stores_password),
+            Sink("{insert_one,insertOne,find_one}"),
             Sink(ANY_NAME, event=Event.COMPARE, when=_compares_with_stored),
         ]
         for family in ("python", "javascript")

@@ -69,7 +69,7 @@ WEAK_HASH = FlowRule(
     {
         "python": [
             called(
-                "hashlib.{md5,sha1} {MD2,MD4,MD5,SHA,SHA1}.new hashes.{MD5,SHA1}",
+                "hashlib.{md5,sha1} {MD2,MD4,MD5,SHA,SHA1,^md5,^sha}.new hashes.{MD5,SHA1}",
                 words="md5 sha1 MD5 SHA1 MD4 MD2",
             ),
             _algorithm("hashlib.new", r"^(md[245]|sha-?1?)$", "hashlib.new"),

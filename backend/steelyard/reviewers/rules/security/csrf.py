@@ -22,7 +22,10 @@ from steelyard.syntax.flow.values import Value
 # A caller that signs its requests, or sends a token, gains nothing from a browser's cookies.
 _NOT_BY_COOKIE = re.compile(r"(?i)webhook|signature|hmac|bearer|authorization|api.?key")
 _BY_COOKIE = re.compile(r"(?<!db\.)\bsession(\[|\.get\([\"'])|current_user|login_required|\bg\.\w")
-_PROTECTION = r"(?i)csrf|xsrf|FlaskForm|SeaSurf|samesite\W+(strict|lax)"
+_PROTECTION = (
+    r"(?i)[cx]srf(_?(token|protect|middleware|cookies|view)|\.\w)|import.*[cx]srf|[cx]srf\w* import"
+    r"|(check|verify|validate)_[cx]srf|FlaskForm|SeaSurf|samesite\W+(strict|lax)"
+)
 _RENAME = (
     "app = Flask(__name__)\n{}\n@app.post('/rename')\ndef rename():\n"
     "    current_user.name = request.form['name']\n    db.session.commit()\n"
@@ -100,7 +103,7 @@ def _judge_missing(site: Site, _: Value) -> Hit | None:
     frame, text = site.frame, site.frame.source
     if frame.route is None or "request.form" not in text or not _BY_COOKIE.search(text):
         return None
-    signs_in = re.search(r"(?i)log_?in|sign_?(in|up)|regist|create", handlers.title_of(frame))
+    signs_in = re.search(r"(?i)log_?in|sign_?(in|up)|regist", handlers.title_of(frame))
     if signs_in or not handlers.changes_data(frame):
         return None
     return (

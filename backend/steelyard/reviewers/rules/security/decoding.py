@@ -151,9 +151,9 @@ def _is_two_keys_deep(site: Site) -> bool:
     return re.match(r"[\w.$]+\[[^'\"\d][^\]]*\]\[", written(site.node)) is not None
 
 
-def _recurses(site: Site) -> bool:
-    name = site.frame.function_name
-    return bool(name) and site.frame.source.count(f"{name}(") > 1
+def _merges_deeply(site: Site) -> bool:
+    name, text = site.frame.function_name, site.frame.source
+    return bool(name) and text.count(f"{name}(") > 1 and "object" in text.lower()
 
 
 PROTOTYPE_POLLUTION = FlowRule(
@@ -182,7 +182,7 @@ PROTOTYPE_POLLUTION = FlowRule(
     {
         "javascript": [
             Sink("[]", 1, event=Event.ASSIGN, when=_is_two_keys_deep),
-            Sink("[]", 1, event=Event.ASSIGN, when=_recurses),
+            Sink("[]", 1, event=Event.ASSIGN, when=_merges_deeply),
             Sink(
                 "{lodash,_}.{merge,mergeWith,defaultsDeep,set,setWith} ^lodash.merge deep-extend", 1
             ),

@@ -20,15 +20,17 @@ from steelyard.syntax.flow.values import Label, Value
 
 # Once the host is settled, or the address is plainly a local path, the rest cannot change where to.
 _FIXED_HOST = re.compile(r"\w+://[^/\0?#]+[/?#]|/[^/\\\0]|[\w.-]*[/?#](?<!:/)(?<!^/)|\0+/\w|\0+\?")
-_OWN_ADDRESS = re.compile(
-    r"request\.(url|path|full_path|get_full_path|uri|base_url|rel_url|referrer)$"
-)
+_OWN_ADDRESS = re.compile(r"request\.(url|path|full_path|get_full_path|uri|base_url|rel_url)$")
+_REFERRER = re.compile(r"(?i)(request\.|headers?\.|get\.|HTTP_)referr?er$")
 
 
 def _chooses_host(category: str) -> Judge:
     def judge(_: Site, value: Value) -> Hit | None:
         taint = value.taint(category, Label.INPUT)
         if taint is None or _OWN_ADDRESS.search(taint.origin):
+            return None
+        # Going back shows visitors only the site that they came from.
+        if category == "open-redirect" and _REFERRER.search(taint.origin):
             return None
         # A leading hole is a base address from the settings, unless it is the only one.
         text = (value.text or "").removeprefix("redirect:")

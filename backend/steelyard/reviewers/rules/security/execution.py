@@ -79,6 +79,7 @@ CODE_INJECTION = FlowRule(
         ],
         "java": [
             Sink("{ScriptEngine,getEngineByName,getEngineByExtension}.eval GroovyShell.evaluate"),
+            Sink("{InitialContext,InitialDirContext}.lookup", when=_has_input, words=""),
             Sink("parseExpression Ognl.getValue MVEL.eval", when=_has_input, words=""),
         ],
     },

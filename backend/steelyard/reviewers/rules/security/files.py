@@ -61,6 +61,7 @@ PATH_TRAVERSAL = FlowRule(
                 "TarFile.{bz2open,gzopen}"
             ),
             Sink("os.{remove,unlink,rmdir,listdir,scandir,walk,chmod} shutil.rmtree glob.glob"),
+            Sink("os.{mkdir,makedirs}"),
             Sink("os.{rename,replace} shutil.{copy,copy2,copyfile,copytree,move}", EVERY_ARGUMENT),
             Sink("send_file send_from_directory {fastapi*,starlette*,web}.FileResponse", 0, "path"),
             Sink("save", when=lambda site: "files" in site.receiver.name),

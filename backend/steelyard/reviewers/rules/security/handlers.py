@@ -13,7 +13,7 @@ _CHANGE = re.compile(
 _CHANGING_SQL = re.compile(r"(?i)\s*(insert|update|delete|drop)\s")
 _SIGNED_IN = re.compile(
     r"(?i)@[\w.]*(login|auth|token|jwt|permission|role|admin|staff|protected|requires?_|_required)"
-    r"|current_user|request\.user|\bg\.(user|session)"
+    r"|current_user|request\.user|\bg\.\w*(user|session)"
     r"|(?<!db\.)\bsession(\[|\.get\([\"'])|in session\b"
     r"|authoriz|bearer|api.?key|Depends\(\s*(?!get_(db|session|settings))|Security\(|secure_cookie"
     r"|\b\w*(auth|token|jwt|permission|logged_in|is_admin)\w*\(|cookies"
@@ -24,7 +24,7 @@ _APPLICATION = r"\bFlask\(|\bFastAPI\(|INSTALLED_APPS|\bApplication\(|\bexpress\
 def is_signed_in(frame: Frame) -> bool:
     """Whether it, or its class, does anything to learn who is calling."""
     owner = frame.parent.owner if frame.parent else None
-    text = (owner.node.text or b"").decode() if owner else frame.source
+    text = owner.text if owner else frame.source
     return _SIGNED_IN.search(text) is not None
 
 

@@ -61,6 +61,7 @@ TLS_UNCHECKED = FlowRule(
     {
         "python": [
             assigned("{verify,verify_ssl,validate_cert}", _is_off_for_client),
+            assigned("ssl", _is_off_for_client, "ssl=False"),
             assigned("{verify_mode,cert_reqs}", says(r"=\s*\S*CERT_NONE"), "CERT_NONE"),
             called("ssl._create_unverified_context AutoAddPolicy"),
         ],
@@ -109,7 +110,8 @@ TOKEN_UNVERIFIED = FlowRule(
     ),
     {
         "python": [
-            called("jwt.decode", says(r"""verify(_signature)?\W+False|(?i:["']none["'])"""), "jwt")
+            called("jwt.decode", says(r"""verify(_signature)?\W+False|(?i:["']none["'])"""), "jwt"),
+            called("jwt.get_unverified_claims"),
         ],
         "javascript": [called("{jwt,jsonwebtoken}.verify", says(r"""(?i)["']none["']"""), "none")],
         "java": [called("Jwts.*.parseClaimsJwt")],

@@ -22,8 +22,9 @@ from steelyard.syntax.parsing import SCRIPTS
 
 _PYTHON_RESPONSES = f"""
     {RESPONSES} {{HttpResponseServerError,JsonResponse,JSONResponse,HTMLResponse,Response,jsonify}}
-    {{json_response,make_response,HTTPException,abort,flash,send_error}} {{wfile,self}}.write
+    {{json_response,HTTPException,abort,flash,send_error}} {{wfile,self}}.write
     {{render,render_template,render_template_string,TemplateResponse}}
+    {{^,flask.,quart.}}make_response
 """
 _LOGGERS = "{logging,logger,log,LOGGER,LOG,getLogger,console}"
 _LEVELS = "{debug,info,warn,warning,error,critical,exception,log}"

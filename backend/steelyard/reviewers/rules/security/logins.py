@@ -10,15 +10,19 @@ from steelyard.syntax.flow.frames import Frame, Site
 from steelyard.syntax.flow.values import Label, Value
 
 _SIGN_IN = re.compile(r"(?i)log_?in|sign_?in|authenticate|/auth\b|/token\b")
-_THROTTLE = r"(?i)limiter|rate_?limit|throttl|\baxes\b|defender|lockout|locked|attempts|captcha"
+_VERIFIES = re.compile(r"(authenticate|(check|verify)_password\w*|checkpw)$")
+_STARTS_SESSION = re.compile(r"session\[[^\]]*\] = |login(_user)?\(")
+_THROTTLE = (
+    r"(?i)limiter|rate_?limit|throttl|\baxes\b|defender|lockout|(?<!b)locked|attempts|captcha"
+)
 _NO_SUCH_USER = re.compile(
-    r"""(?i)["'][^"'\n]*\b((user(name)?|account"""
-    r"""|email)\s+(does\s*n.t|does not|not)\s+(exist|found)"""
-    r"""|(no such|unknown) user|(invalid|incorrect|wrong) user(name)?[.!]?["'])"""
+    r"""(?i)["'][^"'\n]*\b((user(name)?|account|e-?mail)\b[^"'\n]{0,30}n.t (exist|found|regist)"""
+    r"""|(no such|unknown|no) (user|account)"""
+    r"""|(invalid|incorrect|wrong) (user(name)?|e-?mail)[.!]?["'])"""
 )
 _WRONG_PASSWORD = re.compile(
-    r"""(?i)["'](((invalid|incorrect|wrong) password)"""
-    r"""|password (is )?(incorrect|wrong|not correct))"""
+    r"""(?i)["']((invalid|incorrect|wrong|bad) password"""
+    r"""|(the |your )?password\b[^"'\n]{0,20}(incorrect|wrong|invalid|n.t (correct|match)))"""
 )
 _LOGIN = """app = Flask(__name__)
 
@@ -37,7 +41,9 @@ def _checks_password(frame: Frame) -> bool:
     owner = frame.parent.owner if frame.parent else None
     title = f"{handlers.title_of(frame)} {owner.name if owner else ''}"
     given = (value for step in frame.trace for value in (*step.arguments, *step.keywords.values()))
-    return bool(_SIGN_IN.search(title)) and any(
+    verifies = any(_VERIFIES.search(step.subject.name) for step in frame.trace)
+    starts_session = frame.route is not None and verifies and _STARTS_SESSION.search(frame.source)
+    return bool(starts_session or _SIGN_IN.search(title)) and any(
         value.has(Label.PASSWORD) and value.has(Label.INPUT) for value in given
     )
 

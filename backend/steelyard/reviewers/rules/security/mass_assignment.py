@@ -22,8 +22,8 @@ _PRIVILEGES = "{is_admin,isAdmin,admin,is_staff,is_superuser,role}"
 
 
 def _judge_assignment(site: Site, value: Value) -> Hit | None:
-    if site.subject.name == "fields":
-        return Hit(message="A form for users lets the request set every field")
+    if site.subject.name in ("fields", "exclude"):
+        return Hit(message="A form for users lets the request set their privileges")
     taint = value.taint("mass-assignment", Label.INPUT)
     if taint is None or (value.items and site.event is Event.CALL):
         return None
@@ -35,7 +35,7 @@ def _judge_assignment(site: Site, value: Value) -> Hit | None:
         return None if asks else Hit(taint, "The request chooses its own privileges")
     # A validated model, or a form's cleaned data, has only the fields that it declares.
     is_parsed = taint.whole or re.search(r"loads\b|items$", value.name)
-    is_raw = "req" in taint.origin and is_parsed and "cleaned" not in value.name
+    is_raw = "req" in taint.origin and is_parsed and not re.search("cleaned|validated", value.name)
     return Hit(taint) if is_raw else None
 
 
@@ -48,6 +48,8 @@ def _is_record(site: Site) -> bool:
 def _exposes_whole_user(site: Site) -> bool:
     model = site.frame.state.variables.get("model")
     is_user = model is not None and re.search(r"User$|get_user_model", model.name) is not None
+    if site.subject.name == "exclude":
+        return is_user and not says("superuser|staff|admin|role")(site)
     return is_user and site.arguments[0].constant == "__all__"
 
 
@@ -84,6 +86,7 @@ MASS_ASSIGNMENT = FlowRule(
             Sink("__dict__.update {filter_by,query.filter}.update"),
             assigned(_PRIVILEGES, _is_record),
             assigned("^fields", _exposes_whole_user, words="\"__all__\" '__all__'"),
+            assigned("^exclude", _exposes_whole_user, words="ModelForm ModelSerializer"),
         ],
         "javascript": [
             Sink("[A-Z]*.{create,update}", when=says(r"\(\s*req\.body\s*[,)]")),

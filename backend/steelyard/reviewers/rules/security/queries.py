@@ -39,8 +39,10 @@ def _judge_document_query(site: Site, value: Value) -> Hit | None:
 
 
 def _in_mongo_project(site: Site) -> bool:
-    return not site.receiver.is_notable and site.frame.run.project.mentions(
-        r"\b(pymongo|PyMongo|mongoose|mongodb|mongoengine|motor\.motor_\w+|montydb)\b"
+    is_telling = site.subject.name.endswith((".find_one", ".find_one_and_update"))
+    return not site.receiver.is_notable and (
+        is_telling
+        or site.frame.run.project.mentions(r"(import|from|require\() ?\S{0,20}(mongo|motor\b)")
     )
 
 

@@ -14,7 +14,8 @@ _REPEATED_GROUP = ")+ )*"
 def _judge(site: Site, pattern: Value) -> Hit | None:
     if taint := pattern.taint("regex-blow-up", Label.INPUT):
         return Hit(taint, "A regular expression is built from request data")
-    if not isinstance(pattern.constant, str) or not blows_up(pattern.constant):
+    text, may_match_whole = pattern.constant, site.frame.model.family != "javascript"
+    if not isinstance(text, str) or not blows_up(text, matched_whole=may_match_whole):
         return None
     subjects = [site.receiver, *site.arguments[1:]]
     taints = (subject.taint("regex-blow-up", Label.INPUT) for subject in subjects)

@@ -21,12 +21,15 @@ def settle(found: Sequence[Mapping[str, Any]], *, whole_files: bool) -> list[Rai
     best = [_best(findings) for findings in places.values()]
     # Markup that is unsafe where it is made stays so wherever it goes next.
     made = {(one.path, one.line) for one in best if one.rule == "xss"}
-    return [
-        one
-        for one in best
-        if one.rule != "xss"
-        or not made & {(step.path, step.line) for step in one.flow[1:]} - {(one.path, one.line)}
-    ]
+    hashed = {(one.path, one.line) for one in best if one.rule == "fast-password-hash"}
+
+    def is_repeat(one: RaisedFinding) -> bool:
+        here = (one.path, one.line)
+        if one.rule == "xss":
+            return bool(made & {(step.path, step.line) for step in one.flow[1:]} - {here})
+        return one.rule == "weak-hash" and here in hashed
+
+    return [one for one in best if not is_repeat(one)]
 
 
 def _placed(found: Sequence[Mapping[str, Any]]) -> Iterator[RaisedFinding]:

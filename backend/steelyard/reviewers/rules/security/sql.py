@@ -4,6 +4,7 @@ import re
 
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.rule import Example, Rule
+from steelyard.reviewers.rules.security.binding import bind_value
 from steelyard.reviewers.rules.security.sinks import CODE, FlowRule, Hit, Sink, is_built
 from steelyard.syntax.flow.frames import Site
 from steelyard.syntax.flow.names import last_of
@@ -18,6 +19,10 @@ _STATEMENT = re.compile(
 _DATABASE = re.compile(
     r"(?i)cur(sor)?\b|conn|\bdb|db\b|sql|database|engine|\bpool|\btx\b|statement|stmt|jdbc|knex|^pg"
 )
+_PASTED_VALUE = re.compile(
+    r"""(?is)\b(where|update)\b.*([=<>]|\blike)\s*["']?%?\0|\bvalues\s*\([^)]*\0"""
+)
+_DATABASE_LAYER = re.compile(r"(^|/)(backends|dialects|migrations|alembic|sql)/")
 _KEYWORDS = "sql query statement operation raw_query"
 _VERBS = "SELECT INSERT UPDATE DELETE DROP WHERE " + " ".join(
     quote + verb for quote in "\"'`" for verb in ("select", "insert", "update", "delete")
@@ -69,9 +74,24 @@ def _is_fragment(site: Site) -> bool:
 def _judge(site: Site, value: Value) -> Hit | None:
     value = _statement(site) if value.items and _has_sql_text(site) else value
     if taint := value.taint("sql-injection", Label.INPUT):
-        return Hit(taint, "SQL is built from request data", Severity.CRITICAL)
+        return Hit(taint, "SQL is built from request data", Severity.CRITICAL, bind_value(site))
     taint = value.taint("sql-injection", Label.STORED, Label.UNKNOWN)
-    return Hit(taint) if taint and HOLE in (value.text or "") else None
+    if taint is None or HOLE not in (value.text or ""):
+        return None
+    if _builds_on_purpose(site, value):
+        return Hit(taint, "A name or a clause in this SQL is not a constant", Severity.LOW)
+    return Hit(taint, fix=bind_value(site))
+
+
+def _builds_on_purpose(site: Site, value: Value) -> bool:
+    """Names and clauses cannot be bound, so a database layer has to paste in its own."""
+    if _PASTED_VALUE.search(value.text or ""):
+        return False
+    origins = (taint.origin for taint in value.taints if taint.harms("sql-injection"))
+    paths = {site.frame.file.path, *(step.path for taint in value.taints for step in taint.steps)}
+    return any(map(_DATABASE_LAYER.search, paths)) or all(
+        origin.startswith(("self.", "this.")) for origin in origins
+    )
 
 
 SQL_INJECTION = FlowRule(
@@ -85,6 +105,13 @@ SQL_INJECTION = FlowRule(
         "choose table and column names from a fixed list.",
         languages=CODE,
         bad=[
+            Example(
+                "python",
+                "import sqlite3\n\ndef find(cursor, name):\n"
+                '    cursor.execute("SELECT * FROM users WHERE name = \'" + name + "\'")\n',
+                fixed="import sqlite3\n\ndef find(cursor, name):\n"
+                '    cursor.execute("SELECT * FROM users WHERE name = ?", (name,))\n',
+            ),
             Example(
                 "python",
                 "def find(cursor, name):\n"
@@ -133,9 +160,11 @@ SQL_INJECTION = FlowRule(
                 _KEYWORDS,
                 when=_runs_sql,
             ),
-            Sink("^{run,exec,execute}_query ^{run_sql,query_db}", when=_is_unseen_wrapper),
+            Sink("^{run,exec,execute,db}_{query,sql} ^query_db", when=_is_unseen_wrapper),
             Sink(
                 "{query,fetch,fetchrow,fetchval,fetch_all,fetch_one,exec,sql,scalar,scalars}",
+                0,
+                _KEYWORDS,
                 when=_is_sql,
                 words=_VERBS,
             ),

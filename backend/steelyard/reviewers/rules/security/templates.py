@@ -42,7 +42,7 @@ _HARMLESS = re.compile(
     r"""\|\s*(e|escape|escapejs|force_escape|tojson|json_script|urlencode|int|length|striptags"""
     r"""|bleach|sanitize\w*|clean|date|round)\b|^["'\d]"""
     r"""|^(_|url|url_for|static\w*|super|[cx]srf\w*)\b"""
-    r"""|^(form|field\w*|\w*widgets?|loop)\b|\(\)\s*\|"""
+    r"""|^(form|field\w*|\w*widgets?|loop)\b|(render|html|tag|script|css|js|as_)\w*\(\)\s*\|"""
     r"""|help_text|\b(id|pk|\w+_id|\w+_at|date|count)\b\s*(\||$)"""
 )
 _SCRIPT = re.compile(

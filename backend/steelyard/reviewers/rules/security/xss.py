@@ -21,7 +21,9 @@ from steelyard.syntax.flow.values import CLEAN, Label, Value
 
 _TAG = re.compile(r"</?[a-zA-Z][\w-]*(\s[^<>]*)?/?>")
 _OTHER_TYPE = re.compile(r"(?i)application/(json|octet-stream|pdf)|text/(plain|csv)|\bimage/")
-_ANSWERS_IN_JSON = in_file("fastapi|rest_framework|graphene|restful|restx|restplus")
+_JSON_FRAMEWORK = in_file("fastapi|rest_framework")
+_JSON_CLASSES = in_file("graphene|restful|restx|restplus")
+_NO_PAGE = re.compile(r"@(strawberry|socketio|sio)\.|def resolve_")
 RESPONSES = "{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}"
 EXPRESS_RESPONSE = "^{res,resp,response,reply,Response}.{,*.}"
 SERVLET_WRITER = "{*ServletResponse,^response}.{getWriter,getOutputStream}"
@@ -44,11 +46,25 @@ def _is_page(site: Site) -> bool:
     return is_text and not is_json and not _OTHER_TYPE.search(site.frame.source)
 
 
+def _answers_in_json(site: Site) -> bool:
+    frame = site.frame
+    owner = frame.parent.owner if frame.parent else None
+    if owner and not owner.root.endswith("View") and _JSON_CLASSES(site):
+        return True
+    return _JSON_FRAMEWORK(site) or bool(frame.closure and _NO_PAGE.search(frame.closure.heading))
+
+
 def _returns_page(site: Site) -> bool:
     frame, body = site.frame, site.arguments[0]
+    if body.items and 0 in body.items and not written(site.node).endswith("]"):
+        # A body with its status and headers.
+        body = body.items[0]
+        site = site._replace(arguments=[body])
+        if _judge(site, body) is None:
+            return False
     if frame.route is None:
         return _has_markup(body) and body.has(Label.INPUT)
-    if _ANSWERS_IN_JSON(site):
+    if _answers_in_json(site):
         return "HTMLResponse" in (frame.closure.heading if frame.closure else "") and _is_page(site)
     taint = body.taint("xss", Label.INPUT)
     is_document = taint is not None and body.text is None and taint.origin.endswith("json")

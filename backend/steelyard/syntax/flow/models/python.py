@@ -5,9 +5,10 @@ from steelyard.syntax.flow.model import Effect, Model, Route
 from steelyard.syntax.flow.values import Label
 
 _VERB = r"def (get|post|put|patch|delete)\("
-_GIVEN = (
-    r"^(?!(request|req|response|resp|db|session|info|root|parent|_)\b)(?!.*(Depends|Security)\()"
-)
+_GIVEN = r"^(?!(request|req|response|resp|db|session|current_user|_)\b)(?!.*(Depends|Security)\()"
+_GIVEN_TO_RESOLVER = r"(?!(info|root|parent|obj)\b)" + _GIVEN
+# A view's parameters with other defaults are its options, which the table of addresses sets.
+_GIVEN_TO_VIEW = _GIVEN + r"(?!template|next_page|extra)[^=]*(=\s*None)?$"
 
 MODEL = Model(
     family="python",
@@ -21,11 +22,13 @@ MODEL = Model(
         SimpleHTTPRequestHandler BaseHTTPServer flask_restful flask_restx flask_restplus
         request.args request.form request.GET request.POST request.json request.get_json
         request.values request.files request.cookies request.query_params .route( @app. @router.
-        self.get_argument self.wfile
+        self.get_argument self.wfile flask_socketio socketio ariadne queryStringParameters
+        flask_login flask_wtf
     """,
     web_code=r"req(uest)?\.(?!user\b|method\b|session\b)\w"
     r"|self\.(get_\w*argument|get_cookie|[rw]file|path\b|headers)"
-    r"|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate",
+    r"|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate|\.(cleaned|validated)_data"
+    r"|queryStringParameters",
     routes=(
         Route(r"@[\w.]*\b(route|api_route|expose|view_config)\b", _GIVEN),
         Route(
@@ -34,10 +37,18 @@ MODEL = Model(
         Route(r"@[\w.]+\.(errorhandler|exception_handler)\("),
         Route(_VERB, _GIVEN, base=r"Handler$|Resource$|View$"),
         Route(r"def (do_[A-Z]+|on_(get|post|put|patch|delete))\(", _GIVEN),
-        Route(r"def (resolve_\w+|mutate)\([^)]{0,200}\binfo\b", _GIVEN),
+        Route(r"def (resolve_\w+|mutate)\([^)]{0,200}\binfo\b", _GIVEN_TO_RESOLVER),
+        Route(r"@strawberry\.(field|mutation)", _GIVEN_TO_RESOLVER),
+        Route(r"@(socketio|sio)\.(on|event)\b", r"(?!sid\b|environ\b)" + _GIVEN),
+        Route(r"def [a-z]\w*\(\s*self,\s*request\b", _GIVEN, base=r"ViewSet$"),
+        Route(
+            r"@(csrf_exempt|api_view|require_\w+|(login|permission|staff_member)_required)\b"
+            r"[^:]{0,300}def \w+\(\s*request\b",
+            _GIVEN_TO_VIEW,
+        ),
         Route(
             r"def (?!render_)[a-z]\w*\(\s*request\b",
-            _GIVEN + r"[^=]*$",
+            _GIVEN_TO_VIEW,
             base="^$",
             path=r"view|api",
         ),
@@ -61,6 +72,8 @@ MODEL = Model(
             environ.{QUERY_STRING,PATH_INFO,HTTP_COOKIE,HTTP_REFERER,HTTP_USER_AGENT}
             {*Form.*,form.*,StringField,TextAreaField,PasswordField,FileField,URLField}.data
             cgi.FieldStorage RequestParser.parse_args
+            form.cleaned_data serializer.validated_data
+            ^event.{queryStringParameters,pathParameters}
             {websocket,WebSocket}.{receive_text,receive_json,receive_bytes}
         """,
         Label.STORED: """
@@ -84,12 +97,13 @@ MODEL = Model(
             {url_for,reverse,reverse_lazy,reverse_url,urlencode,quote_plus} {urllib,parse}.quote
             {render_template,render,render_to_string,render_to_response,TemplateResponse}
             {redirect,HttpResponseRedirect,send_file,send_from_directory,mkstemp,mkdtemp}
+            {get_absolute_url,get_success_url} {form,serializer,*Form,*Serializer}.save
             {jwt.encode,get_random_string,authenticate,getcwd,gettempdir,NamedTemporaryFile}
         """,
         "xss": """
             {escape,conditional_escape,xhtml_escape,escapejs,format_html,strip_tags,quoteattr}
             {bleach,nh3}.clean {jsonify,JsonResponse,JSONResponse,json_response} json.dumps
-            {Template,from_string,get_template}.render render_template_string
+            {Template,from_string,get_template}.render render_template_string render_html
         """,
         "path-traversal xss command-injection": "secure_filename get_valid_filename",
         "path-traversal": "basename safe_join Path.name",
