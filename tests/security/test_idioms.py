@@ -162,3 +162,34 @@ def test_look_alikes_in_scripts():
             """
         }
     )
+
+
+def test_star_imports_and_locals():
+    assert_as_marked(
+        {
+            "site/disk.py": """
+                def read(name):
+                    return open(name)  # <- path-traversal
+
+                class Db:
+                    def fetch(url):
+                        return urlopen(url)  # <- ssrf
+            """,
+            "site/pages.py": """
+                from flask import request
+                from .disk import *
+                from .disk import Db
+
+                @app.route("/")
+                def page():
+                    name, title = request.args["name"], "Home"
+                    read(name)
+                    Db.fetch(name)
+                    options = {"verify_signature": False}
+                    jwt.decode(name, options=options)  # <- token-unverified
+                    if name:
+                        return "<p>%(title)s" % locals()
+                    return "<p>{name}".format(**locals())  # <- xss
+            """,
+        }
+    )

@@ -82,6 +82,7 @@ def test_no_fix_if_the_driver_is_in_doubt(imports):
         """cursor.execute(f"SELECT a FROM t WHERE c LIKE 'x%' AND b = '{name}'")""",
         """cursor.execute(f"SELECT a FROM t WHERE b > now() - INTERVAL '{name}'")""",
         """cursor.execute("SELECT a FROM t WHERE b = '%s'" % name)""",
+        """cursor.execute(f"SELECT a FROM t WHERE b = '{prepare(name)}'")""",
         """cursor.executescript(f"DELETE FROM t WHERE b = '{name}'")""",
         """sql = f"SELECT a FROM t WHERE b = '{name}'"\n    cursor.execute(sql)\n    print(sql)""",
         """sql = f"SELECT a FROM t WHERE b = '{name}'"\n    name = 1\n    cursor.execute(sql)""",

@@ -60,6 +60,10 @@ def guessed_result(site: Site, call: code.Call) -> Value:
             return Value(callee.name, taints_of(site.arguments), items=items)
         if Effect.FETCH in effects:
             return Value(callee.name, UNKNOWN, declared=callee.declared)
+        if Effect.LOCALS in effects:
+            state = site.frame.state
+            held = ((name, value.proved(state.checked)) for name, value in state.variables.items())
+            return Value(callee.name, UNKNOWN, items=dict(held))
         if effects and (result := _apply(effects[0], site, call)) is not None:
             return result
     if last in _MEMBERSHIP and site.arguments:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from steelyard.syntax.flow.frames import IMPORTED, Class, Closure, Frame, Run
+from steelyard.syntax.flow.project import absolute_name
 from steelyard.syntax.flow.values import CLEAN, HOLE, Target, Value
 
 _MOST_NAMESAKES = 3
@@ -26,6 +27,10 @@ def load_module(run: Run, path: str) -> Frame:
 def resolve(frame: Frame, callee: Value) -> list[Target]:
     if IMPORTED in callee.targets and not frame.model.links_by_name:
         return list(_imported(frame, callee.name, _MOST_REEXPORTS))
+    if frame.model.family == "python" and callee.name.isidentifier():
+        modules = frame.run.project.imported_whole(frame.file.path)
+        names = (absolute_name(f"{module}.{callee.name}", frame.file.path) for module in modules)
+        return [target for name in names for target in _imported(frame, name, _MOST_REEXPORTS)]
     return list(_namesakes(frame, callee))
 
 

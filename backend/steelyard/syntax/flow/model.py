@@ -29,6 +29,7 @@ class Effect(Enum):
     APPEND = auto()
     REMOVE = auto()
     ATTRIBUTE = auto()  # getattr
+    LOCALS = auto()  # gives the function's variables as a mapping
     IMPORT = auto()  # loads a module by name
     FETCH = auto()  # gives what a file, a program or a server holds, whatever it was asked
     EXIT = auto()  # never returns

@@ -57,6 +57,12 @@ class Project:
             if known:
                 return
 
+    def imported_whole(self, path: str) -> list[str]:
+        """The modules from which a Python file imports every name."""
+        if not self.file_mentions(path, r" import \*"):
+            return []
+        return re.findall(r"from ([\w.]*\w) import \*", self.code_of(path))
+
     def defining(self, function: str) -> list[str]:
         """The files that seem to define a function of this name."""
         return list(self._definitions.get(function, ()))

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
+from steelyard.syntax.flow.code import SPREAD
 from steelyard.syntax.flow.frames import Frame
 from steelyard.syntax.flow.values import (
     BUILT,
+    CLEAN,
     EVERYTHING,
     HOLE,
     Value,
@@ -40,12 +42,16 @@ def formatted(
     if template.text is None:
         return Value(taints=taints_of([template, *given]))
     any_of_them = Value(taints=taints_of(given))
+    mapping = keywords.get(SPREAD) or (arguments[0] if len(arguments) == 1 else CLEAN)
+    named = {**{str(key): item for key, item in (mapping.items or {}).items()}, **keywords}
     holes = list(_PLACEHOLDER.finditer(template.text))
     in_order = len(holes) == len(arguments)
     parts, done = [Value(taints=template.taints, text="")], 0
     for place, hole in enumerate(holes):
         name = hole[1] or hole[2]
-        value = keywords.get(name, any_of_them) if name or not in_order else arguments[place]
+        # A number counts arguments, and is no key.
+        by_name = any_of_them if not name or name.isdigit() else named.get(name, any_of_them)
+        value = by_name if name or not in_order else arguments[place]
         is_number = hole[0][0] == "%" and hole[0][-1] in "dfix"
         parts.append(literal(template.text[done : hole.start()]))
         parts.append(value.cleaned(EVERYTHING) if is_number else value)

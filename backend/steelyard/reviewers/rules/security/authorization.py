@@ -30,7 +30,7 @@ _RECORD = re.compile(r"(?i:\b(?:from|update)\s+)\W?(\w+)|\b([A-Z][a-z]\w*)")
 _OWNER_FIELD = r"(?m)^class {}\(.*\n(?:(?:[ \t].*)?\n){{0,40}}?[ \t]+(user|owner)(_id)?\s*[=:]"
 _ASKS_WHOSE = re.compile(
     r"(?im)permission|has_perm|forbidden|can_\w+\(|_access\b|(owner|role|admin)\w*\("
-    r"|^\s*(@|(el)?if\b|assert\b).*(owner|role|admin|staff|superuser|passes_test|authoriz)"
+    r"|^[ \t]*(@|(el)?if\b|assert\b).*(owner|role|admin|staff|superuser|passes_test|authoriz)"
     r"|Depends\(.*(admin|role|staff|superuser)"
 )
 _CALLER = (
@@ -104,6 +104,8 @@ def _judge_reference(site: Site, _: Value) -> Hit | None:
     if _judge_open_door(site, CLEAN):
         return None  # that rule says more
     for lookup, taint in lookups:
+        if "(request)" in written(lookup.node):
+            continue  # it looks among records that were chosen for this caller
         is_personal = _PERSONAL.search(last_of(taint.origin)) or _is_personal(lookup)
         if is_personal or (is_signed_in and handlers.changes_data(frame)):
             is_here = lookup.frame is frame

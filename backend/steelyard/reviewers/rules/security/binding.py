@@ -15,6 +15,7 @@ _MARKS = {"sqlite3": "?", "psycopg": "%s", "psycopg2": "%s", "pymysql": "%s", "M
 # Any of these may have made the cursor, and mark parameters in its own way.
 _DATABASE = re.compile(r"(?i)sql|pg|db|database|oracle|django|peewee|snowflake")
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:from (\S+) import|import) (.*)")
+_LONGEST = 2000
 _PLAIN_CURSOR = re.compile(r"(c|cur|cursor|con|conn|connection|db)(\.cursor)?")
 # No sign that a driver reads, no comment, and only whole quoted strings.
 _PLAIN = r"(?:[\w\s.,*()=<>!+]|'[\w .,@-]*')*"
@@ -28,6 +29,8 @@ def bind_value(site: Site) -> Fix | None:
     is_plain = site.subject.name.endswith(".execute") and len(site.arguments) == 1
     if site.frame.model.family != "python" or not is_plain or site.keywords:
         return None
+    if not all(taint.whole for taint in site.arguments[0].taints):
+        return None  # unknown code may have escaped it
     given = site.node.child_by_field_name("arguments")
     mark = _mark_of(site)
     if mark is None or given is None or given.named_child_count != 1:
@@ -57,15 +60,15 @@ def _mark_of(site: Site) -> str | None:
     """How the driver marks a parameter, if there is no doubt which driver it is."""
     if any(target is not IMPORTED for target in site.subject.targets):
         return None
-    maker, _, rest = site.receiver.name.partition(".")
-    if maker in _MARKS and rest in ("connect", "connect.cursor"):
-        return _MARKS[maker]
     marks = {
         _MARKS.get(re.split(r"\W", package or name)[0])
         for package, names in _IMPORT.findall(site.frame.file.file.text)
         for name in map(str.strip, names.split(","))
         if _DATABASE.search(package + name)
     }
+    maker, _, rest = site.receiver.name.partition(".")
+    if maker in _MARKS and rest in ("connect", "connect.cursor"):
+        return _MARKS[maker] if marks <= {_MARKS[maker]} else None
     is_cursor = _PLAIN_CURSOR.fullmatch(site.receiver.name) and not site.receiver.targets
     return marks.pop() if is_cursor and len(marks) == 1 else None
 
@@ -89,6 +92,8 @@ def _just_assigned(site: Site, variable: Node) -> Node | None:
 def _taken_apart(built: Node) -> tuple[str, str] | None:
     """The text with a hole in it, and code for the string that filled the hole."""
     written = f"({text_of(built)})"
+    if len(written) > _LONGEST or "\\" in written:
+        return None
     try:
         tree = ast.parse(written, mode="eval").body
     except (SyntaxError, ValueError):

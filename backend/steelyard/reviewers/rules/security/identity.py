@@ -17,7 +17,7 @@ from steelyard.reviewers.rules.security.sinks import (
     says,
 )
 from steelyard.syntax.flow.frames import Site
-from steelyard.syntax.flow.values import Value
+from steelyard.syntax.flow.values import CLEAN, Value
 
 
 def _judge_tls(site: Site, _: Value) -> Hit | None:
@@ -84,6 +84,12 @@ TLS_UNCHECKED = FlowRule(
     _judge_tls,
 )
 
+
+def _has_options_off(site: Site) -> bool:
+    options = site.keywords.get("options", CLEAN).items or {}
+    return options.get("verify_signature", CLEAN).constant is False
+
+
 TOKEN_UNVERIFIED = FlowRule(
     Rule(
         id="token-unverified",
@@ -111,6 +117,7 @@ TOKEN_UNVERIFIED = FlowRule(
     {
         "python": [
             called("jwt.decode", says(r"""verify(_signature)?\W+False|(?i:["']none["'])"""), "jwt"),
+            called("jwt.decode", _has_options_off, "jwt"),
             called("jwt.get_unverified_claims"),
         ],
         "javascript": [called("{jwt,jsonwebtoken}.verify", says(r"""(?i)["']none["']"""), "none")],

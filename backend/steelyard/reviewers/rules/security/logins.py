@@ -41,8 +41,11 @@ def _checks_password(frame: Frame) -> bool:
     owner = frame.parent.owner if frame.parent else None
     title = f"{handlers.title_of(frame)} {owner.name if owner else ''}"
     given = (value for step in frame.trace for value in (*step.arguments, *step.keywords.values()))
-    verifies = any(_VERIFIES.search(step.subject.name) for step in frame.trace)
-    starts_session = frame.route is not None and verifies and _STARTS_SESSION.search(frame.source)
+    starts_session = (
+        frame.route is not None
+        and _STARTS_SESSION.search(frame.source)
+        and any(_VERIFIES.search(step.subject.name) for step in frame.trace)
+    )
     return bool(starts_session or _SIGN_IN.search(title)) and any(
         value.has(Label.PASSWORD) and value.has(Label.INPUT) for value in given
     )

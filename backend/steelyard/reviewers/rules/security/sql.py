@@ -6,7 +6,8 @@ from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.rule import Example, Rule
 from steelyard.reviewers.rules.security.binding import bind_value
 from steelyard.reviewers.rules.security.sinks import CODE, FlowRule, Hit, Sink, is_built
-from steelyard.syntax.flow.frames import Site
+from steelyard.syntax.flow.frames import IMPORTED, Site
+from steelyard.syntax.flow.linking import resolve
 from steelyard.syntax.flow.names import last_of
 from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Value
 
@@ -52,7 +53,10 @@ def _is_sql(site: Site) -> bool:
     if (first.text or "").strip(HOLE):
         return _has_sql_text(site)
     raw = first.taint("sql-injection", Label.INPUT)
-    return first.items is None and _on_database(site) and raw is not None and raw.whole
+    if first.items is not None or raw is None or not raw.whole or not _on_database(site):
+        return False
+    # The project's own function is followed instead.
+    return IMPORTED not in site.subject.targets or not resolve(site.frame, site.subject)
 
 
 def _runs_sql(site: Site) -> bool:

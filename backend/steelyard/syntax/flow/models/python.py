@@ -28,7 +28,7 @@ MODEL = Model(
     web_code=r"req(uest)?\.(?!user\b|method\b|session\b)\w"
     r"|self\.(get_\w*argument|get_cookie|[rw]file|path\b|headers)"
     r"|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate|\.(cleaned|validated)_data"
-    r"|queryStringParameters",
+    r"|queryStringParameters|\.payload",
     routes=(
         Route(r"@[\w.]*\b(route|api_route|expose|view_config)\b", _GIVEN),
         Route(
@@ -71,7 +71,7 @@ MODEL = Model(
             *RequestHandler.{path,headers,rfile,requestline} self.rfile *View.kwargs
             environ.{QUERY_STRING,PATH_INFO,HTTP_COOKIE,HTTP_REFERER,HTTP_USER_AGENT}
             {*Form.*,form.*,StringField,TextAreaField,PasswordField,FileField,URLField}.data
-            cgi.FieldStorage RequestParser.parse_args
+            cgi.FieldStorage RequestParser.parse_args {api,ns,Api,Namespace}.payload
             form.cleaned_data serializer.validated_data
             ^event.{queryStringParameters,pathParameters}
             {websocket,WebSocket}.{receive_text,receive_json,receive_bytes}
@@ -135,6 +135,7 @@ MODEL = Model(
         Effect.PUT: "setdefault",
         Effect.APPEND: "append extend add insert update",
         Effect.ATTRIBUTE: "^getattr",
+        Effect.LOCALS: "^locals",
         Effect.IMPORT: "import_module ^__import__",
         Effect.FETCH: """
             ^{open,eval} {io,codecs}.open os.{popen,listdir,system} {read_text,read_bytes,urlopen}
