@@ -139,3 +139,10 @@ def test_a_comment_fits_githubs_limit_however_large_its_finding(review):
     texts = dict.fromkeys(("snippet", "message", "explanation"), noise)
     large = review().shown[0].model_copy(update=texts | {"fix": fix})
     assert len(comment_on(large, (17, 17)).body) < 65_536
+
+
+def test_the_summary_tells_what_a_push_mended(github, review, push):
+    review(post=True)
+    push({"shop.py": CHANGED.replace("import os\n", "")})
+    review(post=True)
+    assert "`os` imported but unused" in summary_of(github).partition("Fixed since")[2]

@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from steelyard.domain.errors import NotFoundError
-from steelyard.domain.sources import SkippedFile
+from steelyard.domain.sources import Origin, SkippedFile
 from steelyard.review.pipeline import examine, fail_review, open_review, read_review, run_review
+from steelyard.store import thinning
 from steelyard.store.events import events_key
 from steelyard.store.reviews import delete_review, list_reviews, locate_findings
 from steelyard.store.snapshots import load_snapshot
@@ -133,3 +135,25 @@ def test_a_review_whose_job_is_lost_ends_incomplete(store):
     review = read_review(store, opened.id)
     assert (review.status, review.missing) == ("incomplete", ["Its worker died."])
     assert review.files[0].status == "skipped"
+
+
+def test_an_empty_diff_is_complete_but_has_no_score(store, settings):
+    review = examine(store, settings, paste({}, origin=Origin.DIFF))
+    assert (review.status, review.score) == ("complete", None)
+
+
+def test_code_that_no_chosen_reviewer_reads_is_not_clean(store, settings):
+    specialist = (Path(__file__).parents[2] / "examples/specialists/money.md").read_text()
+    snapshot = paste(UNUSED, support={".steelyard/specialists/money.md": specialist})
+    chosen = settings.review.model_copy(update={"angles": ["money"]})
+    with ModelServer(scripted_panel()) as server:
+        narrow = server.configure(settings.model_copy(update={"review": chosen}))
+        review = examine(store, narrow, snapshot)
+    assert (review.status, review.files[0].status) == ("incomplete", "skipped")
+
+
+def test_repeated_reviews_of_a_folder_are_thinned(store, settings, monkeypatch):
+    monkeypatch.setattr(thinning, "KEPT_FINDINGS", 0)
+    snapshot = paste(UNUSED, origin=Origin.FOLDER)
+    ids = [run_review(store, settings, snapshot).id for _ in range(thinning.KEPT_REVIEWS + 2)]
+    assert [header.id for header in list_reviews(store)] == ids[:1:-1]

@@ -29,6 +29,14 @@ def join_reports(reports: Iterable[ReviewerReport]) -> list[ReviewerReport]:
     ]
 
 
+def overlooked_files(snapshot: Snapshot, reports: Iterable[ReviewerReport]) -> list[SkippedFile]:
+    """All of them, if every reviewer was skipped."""
+    if any(report.status != "skipped" for report in reports):
+        return []
+    reason = "no chosen reviewer reads it"
+    return [SkippedFile(path=path, reason=reason, missed=True) for path in snapshot.by_path]
+
+
 def report_files(
     snapshot: Snapshot, skipped: Iterable[SkippedFile], unsent: Iterable[SkippedFile]
 ) -> list[FileReport]:

@@ -44,7 +44,8 @@ def compare_with_last(
     if snapshot.repo == PASTED_REPO:
         return review
     # A pull request's findings are not the repository's until it is merged.
-    scope = snapshot.title if snapshot.origin is Origin.PULL_REQUEST else snapshot.repo
+    is_pull = snapshot.origin is Origin.PULL_REQUEST
+    scope = snapshot.title if is_pull else snapshot.repo
     deleted = _deleted_paths(store, scope, snapshot, set(first_paths.values()))
     before = load_sightings(store, scope, {*first_paths.values(), *deleted})
     known = {key for sightings in before.values() for key in sightings}
@@ -53,10 +54,11 @@ def compare_with_last(
         sighting = Sighting(found.message, found.reviewer, found.votes[0].source)
         now[first_paths[found.path]][found.id] = sighting
 
+    # A diff says nothing of the rest of its files, but each push is reviewed as the last one was.
     read_whole = {path: path for path in deleted} | {
         first_paths[file.path]: file.path
         for file in review.files
-        if file.status == "reviewed" and snapshot.by_path[file.path].changed is None
+        if file.status == "reviewed" and (is_pull or snapshot.by_path[file.path].changed is None)
     }
     voices = _voices_of(review)
     fixed = []

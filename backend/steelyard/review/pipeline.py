@@ -18,6 +18,7 @@ from steelyard.store.connection import Store
 from steelyard.store.events import publish
 from steelyard.store.reviews import load_header, load_review, save_review
 from steelyard.store.snapshots import save_snapshot
+from steelyard.store.thinning import thin_history
 
 
 def open_review(store: Store, snapshot: Snapshot) -> Review:
@@ -68,6 +69,7 @@ def run_review(
         save_snapshot(store, review.id, _worth_keeping(snapshot, review))
     keep(review)
     count_review(store, review)
+    thin_history(store, review)
     return review
 
 

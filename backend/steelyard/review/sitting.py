@@ -11,7 +11,13 @@ from steelyard.domain.reviews import Review, grade_of
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
 from steelyard.learning.ranking import briefing_for, rank
-from steelyard.review.accounting import count_shown, join_reports, list_missing, report_files
+from steelyard.review.accounting import (
+    count_shown,
+    join_reports,
+    list_missing,
+    overlooked_files,
+    report_files,
+)
 from steelyard.review.history import first_paths_of
 from steelyard.review.identity import identify
 from steelyard.review.scope import added_suppressions, is_in_scope, is_silenced
@@ -124,6 +130,7 @@ class Sitting:
         for report in reports:
             self._tell(ReviewerProgress(reviewer=report.name, state=report.status))
         skipped = [*self._snapshot.skipped, *rules.skipped, *tools.skipped]
+        skipped += overlooked_files(self._snapshot, reports)
         unread = [*panel.skipped, *skipped]
         ruling = arbitrate(
             self._snapshot,
@@ -140,12 +147,13 @@ class Sitting:
             )
         reports.append(ruling.report)
         missing = list_missing(reports, unread)
+        # A score for part of the code would be read as one for all of it.
+        score = None if missing or not self._snapshot.files else ruling.score
         return opened.model_copy(
             update={
                 "status": "incomplete" if missing else "complete",
-                # A score for part of the code would be read as one for all of it.
-                "score": None if missing else ruling.score,
-                "grade": None if missing else grade_of(ruling.score),
+                "score": score,
+                "grade": None if score is None else grade_of(score),
                 "summary": ruling.summary,
                 "counts": count_shown(findings),
                 "missing": missing,

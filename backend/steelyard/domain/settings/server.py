@@ -22,7 +22,7 @@ class ServerSettings(Section):
         default=500, ge=1, description="The most event streams open at once on one API process."
     )
     reviews_per_minute: int = Field(
-        default=600, ge=1, description="The most reviews and fix runs one person starts a minute."
+        default=6_000, ge=1, description="The most reviews and fix runs one person starts a minute."
     )
     log_format: Literal["auto", "json", "text"] = Field(
         default="auto", description="`auto` is text on a terminal and JSON lines elsewhere."

@@ -37,6 +37,8 @@ def computed_score(snapshot: Snapshot, findings: Sequence[Finding]) -> int:
 
 
 def computed_summary(snapshot: Snapshot, findings: Sequence[Finding]) -> str:
+    if not snapshot.files:
+        return "No code was reviewed."
     shown, files = standing(findings), _counted(len(snapshot.files), "file")
     counts = Counter(finding.severity for finding in shown)
     by_severity = ", ".join(f"{counts[level]} {level}" for level in _PENALTIES if counts[level])
