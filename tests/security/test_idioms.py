@@ -154,6 +154,8 @@ def test_look_alikes_in_scripts():
         {
             "app.js": """
                 function invoke(exec, next) { return exec(next); }
+                function wrap(next) { return invoke(() => 1, next); }
+                app.get('/', (req, res) => invoke(null, req.query.a));
                 const open = /(?:[a-z]+|%)+/g;
                 const closed = /(?:[a-z]+|%)+$/;  // <- regex-blow-up
                 function keep(password) {
@@ -193,3 +195,14 @@ def test_star_imports_and_locals():
             """,
         }
     )
+
+
+def test_a_parameter_that_is_only_an_odd_space():
+    source = """
+        class A {
+          void find(String a,\u00a0 int b, \u00a0) {
+            s.executeQuery("SELECT " + a); // <- sql-injection
+          }
+        }
+    """
+    assert_as_marked({"A.java": source})

@@ -10,10 +10,11 @@ from steelyard.reviewers.rules.security.sinks import (
     FlowRule,
     Hit,
     Sink,
+    in_file,
     is_built,
 )
 from steelyard.syntax.flow.frames import Site
-from steelyard.syntax.flow.values import HOLE, Label, Value
+from steelyard.syntax.flow.values import HOLE, UNKNOWN, Label, Value
 
 _SUBPROCESS = "subprocess.{run,call,check_call,check_output,Popen}"
 _SHELL = re.compile(r"\b(sh|bash|zsh|dash|cmd|cmd\.exe|powershell)\W+[-/]c\b", re.IGNORECASE)
@@ -34,8 +35,9 @@ def _picks_program(site: Site) -> bool:
     return bool(words) and words[0].taint("command-injection", Label.INPUT) is not None
 
 
-def _is_parameter(callee: Value) -> bool:
-    return any(taint.steps for taint in callee.taints)
+def _may_be_nodes_own(site: Site) -> bool:
+    """Any callback may be named `exec`. One that the file never defines is taken for Node's."""
+    return site.subject.taints == UNKNOWN or in_file("child_process|shelljs")(site)
 
 
 def _judge_command(site: Site, value: Value) -> Hit | None:
@@ -98,7 +100,7 @@ COMMAND_INJECTION = FlowRule(
         ],
         "javascript": [
             Sink("{child_process,shelljs,cp}.{exec,execSync}"),
-            Sink("^{exec,execSync}", when=lambda site: not _is_parameter(site.subject)),
+            Sink("^{exec,execSync}", when=_may_be_nodes_own),
             Sink(
                 "{spawn,spawnSync,execFile,execFileSync,execa}",
                 EVERY_ARGUMENT,

@@ -80,7 +80,7 @@ def _try(lower: Lowering, node: Node) -> Code:
 def _parameters(_: Lowering, node: Node) -> list[Parameter]:
     given = node.child_by_field_name("parameters")
     return [
-        Parameter(field_text(one, "name") or text_of(one).split()[-1], _type(one), one)
+        Parameter(field_text(one, "name") or re.split(r"\s", text_of(one))[-1], _type(one), one)
         for one in ([given] if given and given.type == "identifier" else children(given))
         if one.text
     ]
