@@ -1,4 +1,4 @@
-import { Monitor, Moon, Sun } from "lucide-react";
+import { Check, Monitor, Moon, Sun } from "lucide-react";
 import { useLayoutEffect, useState } from "react";
 import { capitalised } from "../ui/format";
 import { Menu } from "../ui/Menu";
@@ -26,7 +26,7 @@ export function ThemeMenu() {
             aria-pressed={name === theme}
             onClick={() => setTheme(name)}
           >
-            <Icon /> {capitalised(name)}
+            <Icon /> {capitalised(name)} {name === theme && <Check className="push" />}
           </button>
         );
       })}

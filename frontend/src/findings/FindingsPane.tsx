@@ -49,6 +49,7 @@ function NoRows({ review, listing }: Pick<Props, "review" | "listing">) {
       </Empty>
     );
   const reviewed = review.files.filter(({ status }) => status === "reviewed").length;
+  if (reviewed === 0) return <Empty icon={SearchX} title="There was nothing to review" />;
   return (
     <Empty icon={CircleCheck} title="No findings">
       The panel raised nothing in {counted(reviewed, "file")}.
