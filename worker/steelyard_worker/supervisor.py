@@ -4,10 +4,12 @@ import contextlib
 import logging
 import os
 import signal
+import sys
 import time
 import uuid
 from dataclasses import dataclass
-from multiprocessing import Process
+from multiprocessing import get_context
+from multiprocessing.process import BaseProcess
 
 from steelyard.domain.settings import Settings
 from steelyard.store.connection import STORE_FAILURES, check_format, connect
@@ -20,12 +22,14 @@ _log = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 1.0
 _GRACE_SECONDS = 3.0
+# Never the fork server, Python 3.14's default: a child must be our own to see that we have gone.
+_PROCESSES = get_context("spawn") if sys.platform == "darwin" else get_context("fork")
 
 
 @dataclass(frozen=True)
 class _Child:
     lanes: list[Lane]
-    process: Process
+    process: BaseProcess
 
 
 class Supervisor:
@@ -98,13 +102,13 @@ class Supervisor:
 
     def _start(self, lanes: list[Lane]) -> None:
         name = uuid.uuid4().hex
-        process = Process(target=work, args=(self._settings, name, lanes, os.getpid()))
+        process = _PROCESSES.Process(target=work, args=(self._settings, name, lanes, os.getpid()))
         process.start()
         self._children[name] = _Child(lanes, process)
 
     def _stop_children(self) -> None:
         """The first signal lets a job finish and the second unwinds it, for another worker."""
-        for send in (Process.terminate, Process.terminate, Process.kill):
+        for send in (BaseProcess.terminate, BaseProcess.terminate, BaseProcess.kill):
             processes = [child.process for child in self._children.values()]
             for process in processes:
                 send(process)
