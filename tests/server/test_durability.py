@@ -64,7 +64,8 @@ def test_a_store_that_would_lose_data_is_named_at_start_up_and_by_doctor(deploym
     assert durability_risks(deployment.store) == []
     redis.config_set("appendfsync", "everysec")
     assert "appendfsync everysec" in durability_risks(deployment.store)[0]
-    redis.config_set("appendonly", "no", "maxmemory-policy", "allkeys-lru")
+    redis.config_set("appendonly", "no")
+    redis.config_set("maxmemory-policy", "allkeys-lru")
     deployment.bring_up("api")
     for said in (deployment.log.read_text(), cli("doctor", env=deployment.env).stdout):
         assert "appendonly yes" in said

@@ -11,6 +11,7 @@ from steelyard.domain.settings import Folders, Settings
 from steelyard.domain.settings.store import StoreSettings
 from steelyard.store.connection import FORMAT_VERSION, open_store
 from steelyard.store.embedded import EmbeddedServer, stop_server
+from steelyard.store.program import find_program
 from tests.support.waiting import wait_until
 
 COUNT_ONCE = """
@@ -106,3 +107,13 @@ def test_a_newer_format_is_refused(settings, store):
     store.redis.set(store.key("format"), FORMAT_VERSION + 1)
     with pytest.raises(UsageError, match="Upgrade"):
         open_store(settings)
+
+
+@pytest.mark.parametrize("said", ["Redis server v=5.0.7 sha=0", "cannot load a library"])
+def test_an_old_or_broken_server_on_the_path_is_passed_over(tmp_path, monkeypatch, said):
+    (tmp_path / "valkey-server").symlink_to(find_program())
+    unfit = tmp_path / "redis-server"
+    unfit.write_text(f"#!/bin/sh\necho {said}\n")
+    unfit.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert find_program().name == "valkey-server"

@@ -1,6 +1,8 @@
 """Finds a Redis server to embed, and installs one if the machine has none."""
 
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -8,11 +10,13 @@ from platformdirs import user_cache_path
 
 from steelyard.domain.errors import StoreUnavailableError
 
+_OLDEST_VERSION = (6, 2)
+
 
 def find_program() -> Path:
-    on_path = shutil.which("redis-server") or shutil.which("valkey-server")
-    if on_path:
-        return Path(on_path).absolute()
+    for name in ("redis-server", "valkey-server"):
+        if (on_path := shutil.which(name)) and _is_new_enough(on_path):
+            return Path(on_path).absolute()
     # One copy serves every home.
     prefix = user_cache_path("steelyard", ensure_exists=True) / "redis"
     finished = prefix / ".installed"
@@ -26,9 +30,13 @@ def find_program() -> Path:
     return prefix / "bin" / "redis-server"
 
 
-def _install(prefix: Path) -> None:
-    import subprocess
+def _is_new_enough(program: str) -> bool:
+    said = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
+    version = re.search(r"v=(\d+)\.(\d+)", said.stdout)
+    return version is not None and (int(version[1]), int(version[2])) >= _OLDEST_VERSION
 
+
+def _install(prefix: Path) -> None:
     sys.stderr.write("Installing a Redis server from conda-forge (once, about 25 MB)…\n")
     shutil.rmtree(prefix, ignore_errors=True)
     # In a process of its own: the installer's threads and event loop must not outlive it here.
@@ -41,6 +49,6 @@ def _install(prefix: Path) -> None:
     if installer.returncode:
         cause = installer.stderr.strip().rpartition("\n")[2] or f"status {installer.returncode}"
         raise StoreUnavailableError(
-            f"No Redis server is on PATH, and installing one from conda-forge failed ({cause}). "
-            "Install redis-server or valkey-server, or set STEELYARD_REDIS_URL."
+            f"No Redis 6.2 or later is on PATH, and installing one from conda-forge failed "
+            f"({cause}). Install redis-server or valkey-server, or set STEELYARD_REDIS_URL."
         )
