@@ -27,6 +27,14 @@ def test_three_rejections_fold_the_next_look_alike_and_nothing_else(team, accept
     assert not team.sees("another repository").folded
 
 
+def test_the_record_elsewhere_leaves_out_the_verdicts_given_here(team):
+    team.accept(200, rule="liked", reviewers=["style"])
+    team.reject(30, repo="another")
+    team.accept(1, path="tests/test_app.py")
+    team.reject(1, path="tests/test_app.py")
+    assert (team.sees().folded, team.sees().why) == (True, "rejected 30 of 30 times elsewhere")
+
+
 def test_a_heap_of_rejected_nits_folds_no_other_reviewers_finding(team):
     team.reject(60, rule="D103", reviewers=["docstring"])
     team.accept(5, rule="F401", reviewers=["minimalism"])

@@ -110,3 +110,19 @@ def test_the_command_gives_the_same_scores_every_time_and_touches_no_store(cli, 
     assert "Replay of &lt;rows&gt;.jsonl" in (tmp_path / "report.html").read_text()
     assert store.redis.keys(store.key("*")) == keys
     assert cli("eval", "replay", file, "--scores", file).returncode == 2
+
+
+def test_a_review_whose_rows_are_scattered_is_still_scored_before_its_labels_are_learned():
+    rows = made_up_rows(4)
+    scattered = sorted(rows, key=lambda row: row.line)
+    whole, apart = (replay(r, TrustSettings())[DEFAULT] for r in (rows, scattered))
+    assert [scored.row for scored in apart] == scattered
+    assert {s.row.id: s[1:] for s in apart} == {s.row.id: s[1:] for s in whole}
+
+
+def test_an_id_is_the_same_as_a_number_and_as_text(tmp_path):
+    row = made_up_rows(1)[0]
+    file = tmp_path / "rows.jsonl"
+    file.write_text("\n".join(row.model_copy(update={"id": i}).model_dump_json() for i in (1, "1")))
+    with pytest.raises(UsageError, match="line 2: the id 1 is used twice"):
+        read_rows(file)

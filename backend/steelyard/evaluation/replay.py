@@ -1,8 +1,8 @@
 """Runs labelled findings through the code that serves reviews: score first, learn after."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
 from typing import NamedTuple
 
 from steelyard.domain.findings import Finding, RaisedFinding, Vote
@@ -32,7 +32,11 @@ class _Problem(NamedTuple):
 
 def replay(rows: Sequence[Row], settings: TrustSettings) -> dict[str, list[Scored]]:
     """Each policy's scores in the order of `rows`, from trust that starts empty and is not kept."""
-    reviews = [list(review) for _, review in groupby(rows, lambda row: (row.repo, row.review))]
+    # A review is scored whole, at its first row, so that none of its labels reach its own scores.
+    by_review: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        by_review[row.repo, str(row.review)].append(row)
+    reviews = by_review.values()
     merged = [list(_merged(review)) for review in reviews]
     alone = [[_problem([row.raised()], [row]) for row in review] for review in reviews]
     # Nits beneath a leader are not hidden for being unwanted, which is what is measured here.

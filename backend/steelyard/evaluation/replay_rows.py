@@ -59,7 +59,7 @@ def read_rows(path: Path) -> list[Row]:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     except (OSError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} cannot be read: {error}") from error
-    rows: dict[str | int, Row] = {}
+    rows: dict[str, Row] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -69,7 +69,7 @@ def read_rows(path: Path) -> list[Row]:
             first = error.errors()[0]
             cause = ": ".join([*map(str, first["loc"][:1]), first["msg"]])
             raise UsageError(f"{path}, line {number}: {cause}") from error
-        if rows.setdefault(row.id, row) is not row:
+        if rows.setdefault(str(row.id), row) is not row:
             raise UsageError(f"{path}, line {number}: the id {row.id} is used twice.")
     if not rows:
         raise UsageError(f"{path} has no findings.")

@@ -97,20 +97,23 @@ class EstimatePolicy:
     def _why(self, facets: Facets, like: Likeness, unwanted: bool) -> str:
         """The narrowest record that bears the outcome out."""
         in_kind = "here" if like.kind is PathKind.SOURCE else f"in {like.kind} files here"
-        phrases = (
-            f"{like.category} findings were {{}}",
-            "{} elsewhere",
-            "{} here",
-            f"{{}} {in_kind}",
-        )
-        records = list(zip(facets.lineage, phrases, strict=False))[::-1]
+        records = []
+        if facets.lineage:
+            category, rule, here, alike = (self._tallies[key] for key in facets.lineage)
+            records = [
+                (alike, f"{{}} {in_kind}"),
+                (here, "{} here"),
+                (rule.without(here), "{} elsewhere"),
+                (category, f"{like.category} findings were {{}}"),
+            ]
         if unwanted and len(like.voices) == 1:
-            records.append((facets.agreement, "findings that only one reviewer raised were {}"))
-        records.append((facets.voices[0][0], f"findings of {like.voices[0][0]} were {{}}"))
+            alone = self._tallies[facets.agreement]
+            records.append((alone, "findings that only one reviewer raised were {}"))
+        reviewer = self._tallies[facets.voices[0][0]]
+        records.append((reviewer, f"findings of {like.voices[0][0]} were {{}}"))
         agreeing = len(like.reviewers)
         reasons = [f"{agreeing} reviewers agree"] if agreeing > 1 and not unwanted else []
-        for key, phrase in records:
-            tally = self._tallies[key]
+        for tally, phrase in records:
             accepted, rejected = tally.accept_clicks, tally.reject_clicks
             if rejected > accepted or (accepted and not unwanted):
                 return "; ".join([*reasons, phrase.replace("{}", _record(accepted, rejected))])

@@ -42,7 +42,12 @@ class Tally(NamedTuple):
         return (self.accepts + strength * prior) / (self.accepts + self.rejects + strength)
 
     def without(self, part: "Tally") -> "Tally":
-        return Tally(max(0.0, self.accepts - part.accepts), max(0.0, self.rejects - part.rejects))
+        return Tally(
+            accepts=max(0.0, self.accepts - part.accepts),
+            rejects=max(0.0, self.rejects - part.rejects),
+            accept_clicks=self.accept_clicks - part.accept_clicks,
+            reject_clicks=self.reject_clicks - part.reject_clicks,
+        )
 
 
 def runs_key(key: str, person: str) -> str:
