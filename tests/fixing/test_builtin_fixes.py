@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from contextlib import chdir
 
 import pytest
 
@@ -16,7 +17,7 @@ from steelyard.learning.verdicts import accepted_ids
 from steelyard.reports.fix_runs import render_fix
 from steelyard.review.pipeline import run_review
 from steelyard.store.reviews import delete_review
-from steelyard.workspace.snapshots import SentText, from_texts
+from steelyard.workspace.snapshots import SentText, from_paths, from_texts
 from tests.fixing.project import fates
 from tests.support.snapshots import paste
 
@@ -238,3 +239,50 @@ def test_auto_leaves_a_rejected_finding_whose_line_another_fix_changed(project):
     project.configure(auto_score=0)
     project.apply(project.fix(auto=True))
     assert project.read("app.py") == "import sys\nprint(1)\n"
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from shop.codec import loads\n",
+        "from shop import codec\nprint(codec.loads)\n",
+        "from shop.codec import *\nprint(loads)\n",
+    ],
+)
+def test_an_import_stays_if_an_unread_file_takes_it(project, use, in_git):
+    project.write(
+        {
+            "shop/__init__.py": "",
+            "shop/codec.py": "from json import dumps, loads\n",
+            "jobs/nightly.py": use,
+            "other.py": "from json import dumps  # not from codec\n",
+        }
+    )
+    if not in_git:
+        shutil.rmtree(project.root / ".git")
+    with chdir(project.root):
+        snapshot = from_paths([project.root / "shop/codec.py"], project.settings)
+    project.last_review = run_review(project.store, project.settings, snapshot)
+    project.accept("F401")
+    run = project.fix()
+    assert fates(run) == [Fate.FIXED, Fate.DECLINED]
+    assert "jobs/nightly.py takes `loads`" in "".join(each.reason for each in run.outcomes)
+    project.apply(run)
+    assert project.read("shop/codec.py") == "from json import loads\n"
+
+
+@pytest.mark.parametrize(
+    ("result", "test", "fixed"),
+    [
+        ("Flag", "a > b && !(a == 9)", True),
+        ("bool", "ready(a)", True),
+        ("Flag", "ready(a)", False),
+        ("bool", "flag", False),
+        ("bool", "a > b || !flag", False),
+    ],
+)
+def test_a_go_condition_is_returned_only_if_its_type_fits(project, result, test, fixed):
+    body = f"\tif {test} {{\n\t\treturn true\n\t}}\n\treturn false\n"
+    review = project.review({"a.go": f"package a\n\nfunc big() {result} {{\n{body}}}\n"})
+    assert [bool(f.fix) for f in review.findings if f.rule == "boolean-detour"] == [fixed]

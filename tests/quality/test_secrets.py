@@ -28,6 +28,11 @@ FORMS = [
     ("a.py", 'url = "redis://:{}@db"'),
     ("a.py", 'dsn = "host=db user=shop password={} dbname=shop"'),
     ("a.py", "users = [('ann', '{}')]\nfor name, password in users:\n    pass"),
+    ("a.py", "STAFF = [(1, '{}', 'ann')]\nfor number, pwd, name in STAFF:\n    pass"),
+    ("a.py", 'MySQLdb.connect("localhost", "root", "{}", "app")'),
+    ("a.py", 'KEY = b"{}"\ncipher = AES.new(KEY, AES.MODE_GCM)'),
+    ("a.go", 'package a\nvar k = []byte("{}")\nvar block, _ = aes.NewCipher(k)'),
+    ("A.java", 'class A {{\nString K = "{}";\nKey k = new SecretKeySpec(K.getBytes(), AES); }}'),
     ("a.sql", "INSERT INTO users (id, name, password) VALUES (1, 'ann', '{}');"),
     ("a.js", "const apiKey = process.env.API_KEY || '{}';"),
     ("a.js", "const options = {{ accessToken: `{}` }};"),
@@ -123,6 +128,9 @@ def test_a_key_that_was_cut_short_is_masked():
         'token = "("\nkey = "name"\n',
         "password: ${{ secrets.PASSWORD }}\n",
         "for field in ('password', 'email'):\n",
+        "users = [('ann', 'admin')]\nfor name, password in rows:\n    pass\n",
+        'MySQLdb.connect("localhost", "root", password, "app")\n',
+        'MODE = "fast"\nKEY = load()\nAES.new(KEY, MODE)\n',
     ],
 )
 def test_ordinary_code_is_left_alone(code):

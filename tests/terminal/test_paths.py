@@ -273,3 +273,10 @@ def test_sent_text_is_cleaned_and_filtered(settings):
 def test_bad_text_is_refused(settings, sent, error, cause):
     with pytest.raises(error, match=cause):
         from_texts(sent, settings)
+
+
+def test_files_in_other_encodings_share_one_reason(repo, settings):
+    repo.write("a.js", b"// caf\xe9\n")
+    repo.write("b.js", b"run();\n// \xd0 \n")
+    skipped = reasons(from_paths([repo.path], settings))
+    assert skipped["a.js"] == skipped["b.js"]

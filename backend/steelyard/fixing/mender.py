@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from steelyard.domain.fix_runs import Fate
 from steelyard.fixing.coder import Coder
 from steelyard.fixing.gate import Gate
+from steelyard.fixing.importers import Importers
 from steelyard.fixing.judge import Judge
 from steelyard.fixing.rule_checks import RuleChecker
 from steelyard.fixing.tasks import Edit, Setback, Task, Texts, compose, sift
@@ -20,6 +21,7 @@ class Mender:
     texts: dict[str, str]  # with every edit that has been proven
     coder: Coder
     rules: RuleChecker
+    importers: Importers
     gate: Gate
     judge: Judge
     tracker: Tracker
@@ -34,6 +36,8 @@ class Mender:
             self.tracker.report(
                 task.finding, fate=Fate.PENDING, line=task.span[0], round=task.round
             )
+            if objection := self.importers.objection(task):
+                self._settle(task, Fate.DECLINED, objection)
         while tasks := [task for task in tasks if task not in self.fates]:
             edits = self._prove(self._draft(tasks))
             self.texts = compose(self.texts, edits) or self.texts

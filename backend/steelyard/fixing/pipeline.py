@@ -13,6 +13,7 @@ from steelyard.fixing.closing import close_run
 from steelyard.fixing.codebase import Codebase, read_tree
 from steelyard.fixing.coder import Coder
 from steelyard.fixing.gate import Gate, NoTests, SuiteGate
+from steelyard.fixing.importers import Importers
 from steelyard.fixing.judge import Judge
 from steelyard.fixing.mender import Mender
 from steelyard.fixing.rounds import Rounds
@@ -141,6 +142,7 @@ class _Run:
             texts=codebase.texts,
             coder=Coder(codebase, roster.for_role("coder"), tracker, gate.command),
             rules=RuleChecker(codebase, settings, flows),
+            importers=Importers(codebase, settings),
             gate=gate,
             judge=Judge(roster.for_role("judge"), tracker),
             tracker=tracker,

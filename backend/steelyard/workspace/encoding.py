@@ -18,7 +18,7 @@ def decode(data: bytes) -> str:
         text = data.decode(encoding_of(data))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise EncodingError(
-            f"not UTF-8 or an encoding that it declares ({error}); save it as UTF-8"
+            "not UTF-8 or an encoding that it declares; save it as UTF-8"
         ) from error
     return text.replace("\r\n", "\n")
 

@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from steelyard.syntax.secrets.secret import Evidence, Secret, is_reference
 
-_LIST = re.compile(r"(?i)(?:users|accounts|credentials) = [\[(]([^\[\]]{10,4000})")
-_PAIR = re.compile(r"""\(["'][\w.@-]{1,60}["'], (?:[\w.]{1,60}\()?["']([^"'\n]{3,100})["']\)""")
+_PASSWORD = re.compile(r"(password|passwd|pwd)$")
+_LOOP = re.compile(r"for \(?(\w{1,40}(?:, ?\w{1,40}){1,20})\)? in (\w+)")
+_LIST = re.compile(r"\b(\w{1,60}+) = [\[(](?=\s*+[(#])")
+_ROWS = re.compile(r"[^\[\]]{10,4000}")
+_ROW = re.compile(r"\((?:[^()]|\([^()]*+\))*+\)")
+_CELL = re.compile(r"""\s*+(?:(?:[\w.]{1,60}\()?["']([^"'\n]*)["']\)??|[^,()]*+)\s*[,)]""")
 _INSERT = re.compile(r"(?i)insert into \S{1,80} ?\(([^()]{1,400})\)\s{0,80}values\s{0,80}\(")
 _VALUE = re.compile(r"\s*(?:'([^'\n]*)'|[^,()']*)\s*[,)]")
 
 
 def seeded_secrets(text: str) -> Iterator[Secret]:
-    if "passw" not in text and "PASSW" not in text:
+    if not any(word in text for word in ("passw", "PASSW", "pwd")):
         return
     for found in (*_listed(text), *_inserted(text)):
         if found[1] and not is_reference(found[1]):
@@ -20,10 +25,19 @@ def seeded_secrets(text: str) -> Iterator[Secret]:
 
 
 def _listed(text: str) -> Iterator[re.Match[str]]:
-    """Pairs count only if the text goes on to unpack them as a name and a password."""
-    if re.search(r", ?password\)? in ", text):
-        for rows in _LIST.finditer(text):
-            yield from _PAIR.finditer(text, *rows.span(1))
+    """The loop that unpacks a list of rows tells which of its columns is the password."""
+    columns = {
+        loop[2]: column
+        for loop in _LOOP.finditer(text)
+        for column, name in enumerate(loop[1].split(","))
+        if _PASSWORD.search(name)
+    }
+    for start in _LIST.finditer(text) if columns else ():
+        column = columns.get(start[1], -1)
+        rows = _ROWS.match(text, start.end()) if column >= 0 else None
+        for row in _ROW.finditer(text, *rows.span()) if rows else ():
+            cells = _CELL.finditer(text, row.start() + 1, row.end())
+            yield from islice(cells, column, column + 1)
 
 
 def _inserted(text: str) -> Iterator[re.Match[str]]:

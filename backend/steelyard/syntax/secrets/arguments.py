@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterator
 
+from steelyard.syntax.secrets.names import is_plausible, words_of
 from steelyard.syntax.secrets.secret import Evidence, Secret, is_placeholder, is_reference
 
 _ARGUMENT = (
     r"""(?:[^,(){}\[\]]|\([^()]{0,200}\)|\{[^{}]{0,300}\}|\[[^\[\]]{0,200}\]){1,200}+,\s{0,80}"""
 )
 _LITERAL = r"""(?:\[\]byte\(|b)?(["'])(?P<value>[^"'\n]{3,200})\1(?!\s*[+%])"""
+_VARIABLE = r"(?:\[\]byte\()?(\w{1,60}+)(?:[,)]|\.(?:encode|getBytes)\()"
+_ASSIGNED = re.compile(
+    rf"[ ]?:?=[ ]?{_LITERAL}(?=\)?;?[ \t]*(?:$|#|//|\.encode|\.getBytes))", re.MULTILINE
+)
 _USER = r"""["'][\w.@+-]{1,60}["'],\s{0,80}"""
 _EMAIL = r"""(?:["'][\w.+-]{0,60}@[\w.-]{1,60}["'],\s{0,80})?+"""
 
@@ -18,7 +23,7 @@ _CALLS = (
     ("signing key", "createHmac( hmac.New(", _ARGUMENT),
     ("signing key", "hmac.new( SignedString( cookieParser( TimedSerializer(", ""),
     ("encryption key", "Fernet( AES.new( SecretKeySpec( aes.NewCipher(", ""),
-    ("password", "getConnection(", _ARGUMENT * 2),
+    ("password", "getConnection( MySQLdb.connect( pymysql.connect(", _ARGUMENT * 2),
     ("password", ".login( BasicAuth( DigestAuth( auth=(", _ARGUMENT),
     ("password", "create_user( create_superuser( register_user( add_user(", _USER + _EMAIL),
     ("password", "generate_password_hash( make_password( hashpw( bcrypt.hash(", ""),
@@ -26,6 +31,7 @@ _CALLS = (
 
 
 def passed_secrets(text: str) -> Iterator[Secret]:
+    yield from _passed_by_name(text)
     for label, calls, earlier in _CALLS:
         for call in filter(text.__contains__, calls.split()):
             for found in re.finditer(rf"{re.escape(call)}\s{{0,80}}{earlier}{_LITERAL}", text):
@@ -35,3 +41,19 @@ def passed_secrets(text: str) -> Iterator[Secret]:
                 if not quoted and not is_reference(value := found["value"]):
                     evidence = Evidence.FAINT if is_placeholder(value) else Evidence.NAMED
                     yield Secret(*found.span("value"), label, evidence)
+
+
+def _passed_by_name(text: str) -> Iterator[Secret]:
+    """A literal that is given a name, such as KEY, which is then passed as a key."""
+    labels = {
+        name: label
+        for label, calls, earlier in _CALLS
+        if label.endswith("key")
+        for call in filter(text.__contains__, calls.split())
+        for name in re.findall(rf"{re.escape(call)}\s{{0,80}}{earlier}{_VARIABLE}", text)
+    }
+    for word in re.finditer(r"\w+", text) if labels else ():
+        found = _ASSIGNED.match(text, word.end()) if word[0] in labels else None
+        if found and not is_reference(value := found["value"]):
+            evidence = Evidence.NAMED if is_plausible(words_of(word[0]), value) else Evidence.FAINT
+            yield Secret(*found.span("value"), labels[word[0]], evidence)

@@ -27,13 +27,18 @@ def spare_reexports(
             yield finding
             continue
         file = snapshot.by_path[finding.path]
-        name = re.split(r"[^\w]", file.lines[finding.line - 1][finding.column - 1 :])[0]
-        if any(_takes(*importer, name) for importer in importers.get(file.path, ())):
+        name = bound_name(file, finding.line, finding.column)
+        if any(takes(*importer, name) for importer in importers.get(file.path, ())):
             continue
         if _runs_a_module(file, finding, snapshot, resolver):
             yield finding.model_copy(update={"fix": None})
         else:
             yield finding
+
+
+def bound_name(file: SourceFile, line: int, column: int) -> str:
+    """The name that an unused import gives to its module."""
+    return re.split(r"\W", file.lines[line - 1][column - 1 :])[0]
 
 
 def _importers(
@@ -49,7 +54,7 @@ def _importers(
     return importers
 
 
-def _takes(importer: SourceFile, imported: Import, module: str, name: str) -> bool:
+def takes(importer: SourceFile, imported: Import, module: str, name: str) -> bool:
     if "*" in imported.names:
         return bool(re.search(rf"\b{name}\b", importer.text))
     return name in imported.names or f"{module}.{name}" in importer.text

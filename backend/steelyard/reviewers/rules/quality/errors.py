@@ -18,6 +18,9 @@ from steelyard.syntax.parsing import SCRIPTS, ParsedFile, descendants, field_tex
 from steelyard.syntax.symbols import FUNCTIONS
 
 _MEANT_TO_BE_IGNORED = re.compile(r"\b(_\w*|ignored?|expected|unused|tolerated)\s*(:.*)?\)?$")
+_EMPTY_HANDLER = re.compile(
+    r"\(\s*(?:async )?(?:function ?\w*)?(\([^()]*\)|\w+)\s*(?:=>\s*)?\{\s*\}[\s,]*\)"
+)
 _RETURNS_NOTHING = re.compile(r'return ((nil|0|""|[\w.]+\{\}), )*nil')
 _GO_FALLIBLE = re.compile(
     r"os\.(Open|OpenFile|Create|ReadFile|WriteFile|Rename|Chdir)|ioutil\.(ReadFile|WriteFile)"
@@ -35,10 +38,21 @@ _GO_FALLIBLE = re.compile(
     explanation="The program goes on as if the work had succeeded, and leaves no trace of why it "
     "did not. Handle the error, or say in a comment why it is safe to ignore.",
     languages=(*SCRIPTS, "java"),
-    bad=[js("try { save(); } catch (error) {}\n"), java_method("try { save(); } catch (E e) {}")],
+    bad=[
+        js("try { save(); } catch (error) {}\n"),
+        java_method("try { save(); } catch (E e) {}"),
+        js("save().catch(() => {});\n"),
+        js("save().catch(function (error) {});\n"),
+        js("save().catch(error => {});\n"),
+    ],
     good=[
         js("try { save(); } catch (error) { /* saved again on exit */ }\n"),
         java_method("try { save(); } catch (E ignored) {}"),
+        js("save().catch(() => { /* saved again on exit */ });\n"),
+        js("save().catch((_error) => {});\n"),
+        js("const user = load().catch(() => null);\n"),
+        js("const user = load().catch(() => ({}));\n"),
+        js("save().then(() => {});\n"),
     ],
 )
 def empty_catch(parsed: ParsedFile) -> Iterator[Match]:
@@ -50,6 +64,13 @@ def empty_catch(parsed: ParsedFile) -> Iterator[Match]:
         if not _MEANT_TO_BE_IGNORED.search(caught):
             # Leaving out the binding at least shows that the error was not wanted.
             yield at(clause, severity=Severity.LOW if caught == "catch" else None)
+    for call in parsed.nodes("call_expression") if b".catch(" in parsed.source else ():
+        callee, given = call.child_by_field_name("function"), call.child_by_field_name("arguments")
+        method = callee.child_by_field_name("property") if callee else None
+        if method and given and method.text == b"catch":
+            handler = _EMPTY_HANDLER.fullmatch(text_of(given))
+            if handler and not _MEANT_TO_BE_IGNORED.search(bound := handler[1].strip("() ")):
+                yield at(method, severity=None if bound else Severity.LOW)
 
 
 @Rule(

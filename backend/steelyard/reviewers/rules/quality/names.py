@@ -85,4 +85,4 @@ def name_case(parsed: ParsedFile) -> Iterator[Match]:
         else:
             continue
         if name and re.fullmatch(wrong, text_of(name)):
-            yield at(name, f"`{text_of(name)}` is not cased as {parsed.language} names are")
+            yield at(name, f"`{text_of(name)}` is not cased as its language has it")

@@ -61,9 +61,24 @@ def boolean_detour(parsed: ParsedFile) -> Iterator[Match]:
             continue  # a loop or another `if` stands between it and the return
         # In a script, the condition may be any value and not just true or false.
         certain = parsed.language not in SCRIPTS and found["first"] == "true"
+        if parsed.language == "go":
+            certain = certain and _fits_result(branch.child_by_field_name("condition"))
         test = found["test"] if parsed.language == "go" else f"{found['test'][1:-1]};"
         fix = replacing(parsed, branch, f"return {test}", through=last) if certain else None
         yield at(branch, fix=fix)
+
+
+def _fits_result(test: Node | None) -> bool:
+    """In Go, `true` and a comparison fit any named kind of bool, but a variable may not."""
+    if test is None:
+        return False
+    if test.type == "call_expression":
+        function = enclosing_function(test)
+        return function is not None and field_text(function, "result") == "bool"
+    operator = field_text(test, "operator")
+    if operator in {"&&", "||", "!"} or test.type == "parenthesized_expression":
+        return all(map(_fits_result, test.named_children))
+    return test.type == "binary_expression"
 
 
 @Rule(

@@ -55,7 +55,17 @@ TLS_UNCHECKED = FlowRule(
             Example("go", "package app\n\nvar config = &tls.Config{InsecureSkipVerify: true}\n"),
         ],
         good=[
-            Example("python", "def fetch(url):\n    return requests.get(url, verify='ca.pem')\n")
+            Example("python", "def fetch(url):\n    return requests.get(url, verify='ca.pem')\n"),
+            Example(
+                "go",
+                "package app\n\nfunc set(option string) {\n\tswitch option {\n"
+                '\tcase "insecure":\n\t\tconfig.InsecureSkipVerify = true\n\t}\n}\n',
+            ),
+            Example(
+                "javascript",
+                "switch (option) {\n  case '--insecure':\n"
+                "    agent.rejectUnauthorized = false;\n}\n",
+            ),
         ],
     ),
     {

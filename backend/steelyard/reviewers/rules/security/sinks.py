@@ -11,13 +11,21 @@ from steelyard.domain.findings import Fix, Severity
 from steelyard.reviewers.rules.rule import Rule
 from steelyard.syntax.flow.frames import Event, Site
 from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Step, Taint, Value, taints_of
-from steelyard.syntax.parsing import SCRIPTS, ancestors, end_line_of, field_text, line_of
+from steelyard.syntax.parsing import SCRIPTS, ancestors, end_line_of, line_of
 
 CODE = ("python", *SCRIPTS, "java", "go")
 ANY_NAME = "*"
 # Besides an argument's place, a sink may name these.
 EVERY_ARGUMENT, RECEIVER = 100, 101
 _OPT_OUT = re.compile(r"(?i)verif|insecure|valid|skip|unsafe|cert|ssl|tls")
+# Each starts with its label.
+_CASES = (
+    "expression_case",
+    "switch_case",
+    "switch_block_statement_group",
+    "switch_rule",
+    "case_clause",
+)
 
 
 class Sink(NamedTuple):
@@ -114,11 +122,11 @@ def in_file(pattern: str) -> Callable[[Site], bool]:
 def is_optional(site: Site) -> bool:
     """Whether it happens only under a condition, as when a user has asked for it."""
     tests = (
-        field_text(node, "condition")
+        node.named_children[0] if node.type in _CASES else node.child_by_field_name("condition")
         for node in ancestors(site.node)
-        if node.type == "if_statement"
+        if node.type in {"if_statement", *_CASES}
     )
-    return any(_OPT_OUT.search(test) for test in tests)
+    return any(test and _OPT_OUT.search(written(test)) for test in tests)
 
 
 def written(node: Node) -> str:
