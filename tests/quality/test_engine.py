@@ -9,9 +9,10 @@ import pytest
 from steelyard.domain.errors import UsageError
 from steelyard.domain.panel import SPECIALISTS
 from steelyard.domain.sources import Origin
-from steelyard.reviewers.rules import cores, engine, examining
+from steelyard.reviewers.rules import cores, examining, run
 from steelyard.reviewers.rules.quality.names import unclear_name
 from steelyard.reviewers.rules.run import run_rules
+from steelyard.reviewers.rules.tasks import Task
 from tests.quality.trees import found, settings_in, tree
 
 PASTE = """import os
@@ -31,9 +32,9 @@ def examined(monkeypatch):
 
     def spy(tasks, count):
         paths.extend(task.path for task in tasks)
-        return cores.examine_all(tasks, count)
+        return cores.Examination(tasks, count)
 
-    monkeypatch.setattr(engine, "examine_all", spy)
+    monkeypatch.setattr(run, "Examination", spy)
     return paths
 
 
@@ -81,21 +82,18 @@ def test_damaged_entries_are_ignored_and_old_ones_deleted(tmp_path, examined):
 
 
 def test_other_cores_find_what_one_does(tmp_path, monkeypatch):
-    tasks = [
-        examining.Task(f"{number}.py", PASTE, "python", "source", SPECIALISTS)
-        for number in range(5)
-    ]
+    tasks = [Task(f"{number}.py", PASTE, "python", "source", SPECIALISTS) for number in range(5)]
     (tmp_path / "steelyard.py").write_text("raise SystemExit('the reviewed tree was imported')")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cores, "_SMALLEST_BATCH", 1)
     results = {}
     cores._feed_helper(cores.deque(cores._batched(tasks, 2)), results)
-    alone = cores.examine_all(tasks, 1)
+    alone = cores.Examination(tasks, 1).finish()
     assert {path: one["raised"] for path, one in results.items()} == {
         path: one["raised"] for path, one in alone.items()
     }
     monkeypatch.setattr(cores, "_CHARACTERS_PER_CORE", 1)
-    assert cores.examine_all(tasks, 2).keys() == alone.keys()
+    assert cores.Examination(tasks, 2).finish().keys() == alone.keys()
 
 
 def test_threads_can_share_a_cache(tmp_path):

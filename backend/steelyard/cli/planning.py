@@ -8,7 +8,6 @@ from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
 from steelyard.reports.json_report import render_json
 from steelyard.reports.plans import describe_plan, describe_units
-from steelyard.store.connection import open_store
 
 
 def show_plan(snapshot: Snapshot, settings: Settings, output: Output, *, of_units: bool) -> None:
@@ -30,6 +29,7 @@ def _units(snapshot: Snapshot, settings: Settings) -> tuple[Record, str]:
 def _estimate(snapshot: Snapshot, settings: Settings) -> tuple[Record, str]:
     from steelyard.learning.ranking import briefing_for
     from steelyard.reviewers.panel.estimate import plan_review
+    from steelyard.store.connection import open_store
 
     briefing = briefing_for(open_store(settings), settings, snapshot.repo)
     plan = plan_review(snapshot, settings, briefing)

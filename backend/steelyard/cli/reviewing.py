@@ -13,7 +13,7 @@ from steelyard.domain.reviews import Review
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import SkippedFile, Snapshot, SourceFile
 from steelyard.review.baseline import only_new
-from steelyard.store.connection import open_store
+from steelyard.reviewers.rules.run import start_rules
 from steelyard.workspace.repository import find_root
 
 Sources = Mapping[str, SourceFile]
@@ -67,7 +67,10 @@ def _review_snapshot(
         from steelyard.cli.scanning import scan
 
         return scan(request, flags, snapshot, settings)
+    # Other cores examine a large tree while this one loads the store's client and the pipeline.
+    rules = start_rules(snapshot, settings)
     from steelyard.review.pipeline import run_review
+    from steelyard.store.connection import open_store
 
     store = open_store(settings)
     with _progress(request, settings) as progress:
@@ -78,6 +81,7 @@ def _review_snapshot(
             listener=progress,
             imported=request.imported,
             keep_baseline=request.new_only,
+            rules=rules,
         )
 
 
@@ -87,6 +91,7 @@ def _review_pull_request(
     if request.server:
         return _review_on_server(request, request.server, flags, settings, reference)
     from steelyard.pulls.review import review_pull_request
+    from steelyard.store.connection import open_store
 
     store = open_store(settings)
     with _progress(request, settings) as progress:

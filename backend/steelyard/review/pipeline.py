@@ -14,6 +14,7 @@ from steelyard.learning.ranking import with_verdicts
 from steelyard.review.accounting import count_shown
 from steelyard.review.history import compare_with_last
 from steelyard.review.sitting import AskPanel, Sitting
+from steelyard.reviewers.rules.run import PendingRules
 from steelyard.store.connection import Store
 from steelyard.store.events import publish
 from steelyard.store.reviews import load_header, load_review, save_review
@@ -39,6 +40,7 @@ def run_review(
     imported: Sequence[Path] = (),
     keep_baseline: bool = False,
     ask_panel: AskPanel | None = None,
+    rules: PendingRules | None = None,
 ) -> Review:
     """With the id of an opened review, it fills that one and publishes its progress."""
     review = _blank(snapshot)
@@ -61,7 +63,7 @@ def run_review(
         tell(ReviewUpdated(status=so_far.status))
 
     sitting = Sitting(store, settings, snapshot, tell, ask_panel)
-    review = sitting.hold(review, imported, on_interim=keep if review_id else None)
+    review = sitting.hold(review, imported, on_interim=keep if review_id else None, rules=rules)
     review = compare_with_last(
         store, snapshot, review, sitting.first_paths, keep_baseline=keep_baseline
     )

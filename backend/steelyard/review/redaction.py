@@ -1,18 +1,13 @@
 """Keeps a file's secrets out of what is said about it."""
 
-from functools import lru_cache
-
 from steelyard.domain.findings import Fix
 from steelyard.domain.sources import SourceFile
-from steelyard.syntax.secrets import MASK, is_key_file, mask_secrets, mask_spans
+from steelyard.syntax.secrets import MASK, is_key_file, mask_remark, mask_spans
 
 _MOST_SNIPPET_LINES = 20
 _LONGEST_SNIPPET_LINE = 1_000
 # A shorter value, such as "admin", is too likely to be an ordinary word of the sentence.
 _SHORTEST_SOUGHT = 6
-
-# A rule says the same words at every place.
-_mask_prose = lru_cache(maxsize=4_096)(mask_secrets)
 
 
 class Redactor:
@@ -26,7 +21,7 @@ class Redactor:
     def prose(self, text: str) -> str:
         for value in self._values:
             text = text.replace(value, MASK)
-        return _mask_prose(text)
+        return mask_remark(text)
 
     def snippet(self, line: int, end_line: int) -> str:
         if not self._quotable:

@@ -23,7 +23,7 @@ from steelyard.review.identity import identify
 from steelyard.review.scope import added_suppressions, is_in_scope, is_silenced
 from steelyard.reviewers.panel.arbitrator import arbitrate
 from steelyard.reviewers.panel.run import check_panel, run_panel
-from steelyard.reviewers.rules.run import run_rules
+from steelyard.reviewers.rules.run import PendingRules, start_rules
 from steelyard.reviewers.tools.run import run_tools
 from steelyard.store.connection import Store
 from steelyard.trust.merging import merge
@@ -58,12 +58,13 @@ class Sitting:
         opened: Review,
         imported: Sequence[Path] = (),
         on_interim: Callable[[Review], None] | None = None,
+        rules: PendingRules | None = None,
     ) -> Review:
         """`on_interim` is given the findings so far, while models are still at work."""
         for name in filter(self._settings.review.wants, SPECIALISTS):
             self._tell(ReviewerProgress(reviewer=name, state="running"))
         with ThreadPoolExecutor(3) as pool:
-            self._rules = pool.submit(run_rules, self._snapshot, self._settings)
+            self._rules = pool.submit(rules or start_rules(self._snapshot, self._settings))
             self._tools = pool.submit(run_tools, self._snapshot, self._settings, imported)
             if not (self._settings.models.named and self._snapshot.files):
                 return self._conclude(opened, Contribution(raised=self._raised_by_rules()))

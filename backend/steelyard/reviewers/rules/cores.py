@@ -11,11 +11,11 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
-from steelyard.reviewers.rules.examining import FileResult, Task, empty_result, examine
+from steelyard.reviewers.rules.tasks import FileResult, Task, empty_result
 from steelyard.syntax.parsing import PARSED_LANGUAGES
 
 # Starting a helper costs about as much as examining this much code.
@@ -24,22 +24,33 @@ _SMALLEST_BATCH = 60_000
 _MOST_CORES = 8
 
 
-def examine_all(tasks: Sequence[Task], cores: int | None = None) -> dict[str, FileResult]:
-    size = sum(len(task.text) for task in tasks if task.language in PARSED_LANGUAGES)
-    cores = min(cores or _usable_cores(), size // _CHARACTERS_PER_CORE) or 1
-    batches = deque(_batched(tasks, cores))
-    results: dict[str, FileResult] = {}
-    helpers = [
-        threading.Thread(target=_feed_helper, args=(batches, results), daemon=True)
-        for _ in range(cores - 1)
-    ]
-    for helper in helpers:
-        helper.start()
-    for batch in _drain(batches):
-        results.update({task.path: examine(task) for task in batch})
-    for helper in helpers:
-        helper.join()
-    return results
+class Examination:
+    """The helpers start at once, while this process has yet to load the rules."""
+
+    def __init__(self, tasks: Sequence[Task], cores: int | None = None) -> None:
+        size = sum(len(task.text) for task in tasks if task.language in PARSED_LANGUAGES)
+        cores = min(cores or _usable_cores(), size // _CHARACTERS_PER_CORE) or 1
+        self._batches = deque(_batched(tasks, cores))
+        self._results: dict[str, FileResult] = {}
+        self._helpers = [
+            threading.Thread(target=_feed_helper, args=(self._batches, self._results), daemon=True)
+            for _ in range(cores - 1)
+        ]
+        for helper in self._helpers:
+            helper.start()
+
+    def finish(self) -> dict[str, FileResult]:
+        for batch in _drain(self._batches):
+            self._results.update(_examine(batch))
+        for helper in self._helpers:
+            helper.join()
+        return self._results
+
+
+def _examine(batch: Iterable[Task]) -> dict[str, FileResult]:
+    from steelyard.reviewers.rules.examining import examine
+
+    return {task.path: examine(task) for task in batch}
 
 
 def _usable_cores() -> int:
@@ -98,13 +109,13 @@ def _receive(stream: IO[bytes]) -> Any:
 
 def _serve() -> None:
     # A tree is many objects that die together, and looking among them for cycles finds none.
-    gc.freeze()
     gc.set_threshold(100_000)
+    _examine([])  # loads the rules, so that no work is taken before it can be done
+    gc.freeze()
     _send(sys.stdout.buffer, "ready")
     with suppress(EOFError):
         while True:
-            tasks = [Task(*fields) for fields in _receive(sys.stdin.buffer)]
-            _send(sys.stdout.buffer, {task.path: examine(task) for task in tasks})
+            _send(sys.stdout.buffer, _examine(map(Task._make, _receive(sys.stdin.buffer))))
 
 
 if __name__ == "__main__":

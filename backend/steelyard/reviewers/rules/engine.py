@@ -2,7 +2,7 @@
 
 import marshal
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -11,23 +11,17 @@ from steelyard.domain.panel import SPECIALISTS, Contribution, ReviewerReport
 from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.settings.rules import RuleSettings
 from steelyard.domain.sources import Landmarks, SkippedFile, Snapshot, SourceFile, Symbol
-from steelyard.reviewers.rules.cache import RuleCache, key_of
 from steelyard.reviewers.rules.conventions import weigh_conventions
-from steelyard.reviewers.rules.cores import examine_all
-from steelyard.reviewers.rules.examining import (
-    FileResult,
-    Task,
-    allow_deep_recursion,
-    failure_noted,
-)
+from steelyard.reviewers.rules.examining import allow_deep_recursion, failure_noted
 from steelyard.reviewers.rules.project.imports import IMPORTS
 from steelyard.reviewers.rules.project.reexports import spare_reexports
 from steelyard.reviewers.rules.registry import ANALYSES, check_rule_names, rule_named
 from steelyard.reviewers.rules.ruff.linting import lint
 from steelyard.reviewers.rules.rule import HANDWRITTEN
+from steelyard.reviewers.rules.tasks import FileResult
 from steelyard.syntax.provenance import MINIFIED
 from steelyard.syntax.ruff_process import RuffError
-from steelyard.syntax.secrets import mask_secrets
+from steelyard.syntax.secrets import mask_remark
 
 
 def apply_rules(
@@ -35,14 +29,14 @@ def apply_rules(
     kinds: Mapping[str, PathKind],
     specialists: tuple[str, ...],
     settings: RuleSettings,
-    cache: RuleCache,
+    examined: Callable[[], Mapping[str, FileResult]],
 ) -> Contribution:
     check_rule_names(settings.disable)
     python = [f for f in snapshot.files if f.language == "python"]
     notes: dict[str, str] = {}
     with ThreadPoolExecutor(1) as pool:
         linting = pool.submit(lint, python, snapshot)
-        results = _examine_files(snapshot, kinds, specialists, settings, cache)
+        results = examined()
         skipped = {path: why for path, one in results.items() if (why := one["skipped"])}
         if any(file.path in skipped for file in python):
             # A file that is nested too deeply may have crashed ruff.
@@ -94,32 +88,8 @@ def _is_missed(file: SourceFile, kind: PathKind, reason: str) -> bool:
 
 def _report(name: str, failures: Mapping[str, str], notes: Mapping[str, str]) -> ReviewerReport:
     if name in failures:
-        return ReviewerReport(name=name, status="failed", error=mask_secrets(failures[name]))
+        return ReviewerReport(name=name, status="failed", error=mask_remark(failures[name]))
     return ReviewerReport(name=name, status="ok", note=notes.get(name))
-
-
-def _examine_files(
-    snapshot: Snapshot,
-    kinds: Mapping[str, PathKind],
-    specialists: tuple[str, ...],
-    settings: RuleSettings,
-    cache: RuleCache,
-) -> dict[str, FileResult]:
-    keys = {
-        file.path: key_of(file.path, file.language, file.digest, kinds[file.path], specialists)
-        for file in snapshot.files
-    }
-    known = {path: cache.get(key) for path, key in keys.items()}
-    tasks = [
-        Task(file.path, file.text, file.language, kinds[file.path].value, specialists)
-        for file in snapshot.files
-        if known[file.path] is None
-    ]
-    fresh = examine_all(tasks, settings.cores)
-    for path, result in fresh.items():
-        if not result["failures"]:
-            cache.put(keys[path], result)
-    return known | fresh
 
 
 def _facts(results: Mapping[str, FileResult], analysis: str) -> dict[str, Any]:
@@ -155,6 +125,6 @@ def _is_wanted(finding: RaisedFinding, kinds: Mapping[str, PathKind], disabled: 
 
 def _without_secret_fix(finding: RaisedFinding) -> RaisedFinding:
     """A fix that quotes a secret could be neither shown as it is nor applied once masked."""
-    if finding.fix and mask_secrets(finding.fix.replacement) != finding.fix.replacement:
+    if finding.fix and mask_remark(finding.fix.replacement) != finding.fix.replacement:
         return finding.model_copy(update={"fix": None})
     return finding

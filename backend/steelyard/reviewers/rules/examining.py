@@ -4,12 +4,12 @@ import marshal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypedDict
 
 from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.sources import SourceFile
 from steelyard.reviewers.rules.project.imports import IMPORTS
 from steelyard.reviewers.rules.registry import ANALYSES, rules_for
+from steelyard.reviewers.rules.tasks import FileResult, Task, empty_result
 from steelyard.syntax.parsing import ParsedFile, parse
 from steelyard.syntax.provenance import MINIFIED, is_minified
 from steelyard.syntax.secrets import spans_of
@@ -17,32 +17,6 @@ from steelyard.syntax.symbols import symbols_in
 
 DEEPEST_NESTING = 400
 _RECURSION_LIMIT = 5000
-
-
-class Task(NamedTuple):
-    """Plain values, since a task may be sent to another process."""
-
-    path: str
-    text: str
-    language: str | None
-    kind: str
-    specialists: tuple[str, ...]
-
-
-class FileResult(TypedDict):
-    raised: list[dict[str, Any]]
-    facts: dict[str, bytes]  # by analysis, marshalled
-    symbols: list[tuple[str, int, int, str]]
-    secrets: list[tuple[int, int]]
-    occasions: dict[str, int]  # by rule
-    failures: dict[str, str]  # by specialist
-    skipped: str | None
-
-
-def empty_result(skipped: str | None = None) -> FileResult:
-    return FileResult(
-        raised=[], facts={}, symbols=[], secrets=[], occasions={}, failures={}, skipped=skipped
-    )
 
 
 def examine(task: Task) -> FileResult:

@@ -1,14 +1,26 @@
 """Runs every rule that needs no model over a snapshot."""
 
+from collections.abc import Callable, Mapping
+
 from steelyard.domain.panel import SPECIALISTS, Contribution
+from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
 from steelyard.reviewers.rules.cache import RuleCache, key_of
+from steelyard.reviewers.rules.cores import Examination
+from steelyard.reviewers.rules.tasks import FileResult, Task
 from steelyard.reviewers.rules.treatment import kinds_in
+
+PendingRules = Callable[[], Contribution]
 
 
 def run_rules(snapshot: Snapshot, settings: Settings) -> Contribution:
     """Safe to call from any thread. An unchanged tree is answered without loading a rule."""
+    return start_rules(snapshot, settings)()
+
+
+def start_rules(snapshot: Snapshot, settings: Settings) -> PendingRules:
+    """Sets the other cores to work. Calling the result, once, does the rest."""
     cache = RuleCache(settings)
     cache.sweep()
     kinds = kinds_in(snapshot)
@@ -22,10 +34,44 @@ def run_rules(snapshot: Snapshot, settings: Settings) -> Contribution:
         settings.rules.disable,
     )
     if known := cache.get(key):
-        return Contribution.model_validate_json(known)
-    from steelyard.reviewers.rules.engine import apply_rules
+        return lambda: Contribution.model_validate_json(known)
+    examined = _start_files(snapshot, kinds, specialists, settings.rules.cores, cache)
 
-    contribution = apply_rules(snapshot, kinds, specialists, settings.rules, cache)
-    if all(report.status != "failed" for report in contribution.reviewers):
-        cache.put(key, contribution.model_dump_json())
-    return contribution
+    def finish() -> Contribution:
+        from steelyard.reviewers.rules.engine import apply_rules
+
+        contribution = apply_rules(snapshot, kinds, specialists, settings.rules, examined)
+        if all(report.status != "failed" for report in contribution.reviewers):
+            cache.put(key, contribution.model_dump_json())
+        return contribution
+
+    return finish
+
+
+def _start_files(
+    snapshot: Snapshot,
+    kinds: Mapping[str, PathKind],
+    specialists: tuple[str, ...],
+    cores: int | None,
+    cache: RuleCache,
+) -> Callable[[], dict[str, FileResult]]:
+    keys = {
+        file.path: key_of(file.path, file.language, file.digest, kinds[file.path], specialists)
+        for file in snapshot.files
+    }
+    known = {path: cache.get(key) for path, key in keys.items()}
+    tasks = [
+        Task(file.path, file.text, file.language, kinds[file.path].value, specialists)
+        for file in snapshot.files
+        if known[file.path] is None
+    ]
+    examination = Examination(tasks, cores)
+
+    def finish() -> dict[str, FileResult]:
+        fresh = examination.finish()
+        for path, result in fresh.items():
+            if not result["failures"]:
+                cache.put(keys[path], result)
+        return known | fresh
+
+    return finish

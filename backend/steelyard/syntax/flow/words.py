@@ -1,12 +1,11 @@
 """A quick test of whether some source is worth analysing."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 from tree_sitter import Node
 
+from steelyard.syntax.markers import Markers
 from steelyard.syntax.parsing import ParsedFile
 
 _WORDS_ONLY = bytes(
@@ -20,23 +19,19 @@ class Words:
 
     def __init__(self, words: Iterable[str]) -> None:
         distinct = set(words)
-        self._identifiers = {word.encode() for word in distinct if word.isidentifier()}
-        self._fragments = [word.encode() for word in distinct if not word.isidentifier()]
+        self._identifiers = Markers(f" {word} " for word in distinct if word.isidentifier())
+        self._fragments = Markers(word for word in distinct if not word.isidentifier())
 
     def occur_in(self, source: bytes) -> bool:
-        return not self._identifiers.isdisjoint(_identifiers_in(source)) or any(
-            fragment in source for fragment in self._fragments
-        )
+        return bool(self._offsets_in(source))
 
     def places_in(self, file: ParsedFile) -> list[int]:
         """Their offsets, in order, outside comments and docstrings."""
-        source = file.source
+        return sorted(at for at in self._offsets_in(file.source) if not _is_prose(file, at))
+
+    def _offsets_in(self, source: bytes) -> list[int]:
         spaced = b" %b " % source.translate(_WORDS_ONLY)
-        present = self._identifiers & _identifiers_in(source)
-        searches = [(b" %b(?= )" % word, spaced) for word in present]
-        searches += [(re.escape(word), source) for word in self._fragments if word in source]
-        places = (found.start() for search in searches for found in re.finditer(*search))
-        return sorted(place for place in places if not _is_prose(file, place))
+        return self._identifiers.offsets_in(spaced) + self._fragments.offsets_in(source)
 
 
 def any_within(places: Sequence[int], node: Node) -> bool:
@@ -50,8 +45,3 @@ def _is_prose(file: ParsedFile, place: int) -> bool:
     is_long = file.source.endswith(_LONG_QUOTES, 0, node.start_byte)
     holder = node.parent.parent if is_long and node.parent else None
     return holder is not None and holder.type in ("expression_statement", "block", "module")
-
-
-@lru_cache(maxsize=1)  # a file is asked about more than once in a row
-def _identifiers_in(source: bytes) -> frozenset[bytes]:
-    return frozenset(source.translate(_WORDS_ONLY).split())

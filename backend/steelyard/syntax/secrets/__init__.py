@@ -1,6 +1,7 @@
 """Secrets in any text. The rules report a subset of what is found here, and all of it is masked."""
 
 import re
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from steelyard.syntax.secrets.accounts import seeded_secrets
@@ -15,6 +16,7 @@ __all__ = [
     "find_secrets",
     "is_key_file",
     "is_template",
+    "mask_remark",
     "mask_secrets",
     "mask_spans",
     "secret_spans",
@@ -61,6 +63,12 @@ def spans_of(text: str, secrets: list[Secret]) -> list[tuple[int, int]]:
 def mask_secrets(text: str) -> str:
     """The text with each secret replaced, and every line where it was."""
     return mask_spans(text, secret_spans(text))
+
+
+@lru_cache(maxsize=4_096)
+def mask_remark(text: str) -> str:
+    """For a message or a fix: a rule says the same words at every place."""
+    return mask_secrets(text)
 
 
 def mask_spans(text: str, spans: list[tuple[int, int]]) -> str:

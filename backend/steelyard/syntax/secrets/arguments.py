@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from steelyard.syntax.markers import Markers
 from steelyard.syntax.secrets.names import is_plausible, words_of
 from steelyard.syntax.secrets.secret import Evidence, Secret, is_placeholder, is_reference
 
@@ -28,12 +29,15 @@ _CALLS = (
     ("password", "create_user( create_superuser( register_user( add_user(", _USER + _EMAIL),
     ("password", "generate_password_hash( make_password( hashpw( bcrypt.hash(", ""),
 )
+_MARKERS = Markers(call for _, calls, _ in _CALLS for call in calls.split())
 
 
 def passed_secrets(text: str) -> Iterator[Secret]:
-    yield from _passed_by_name(text)
+    if not (present := _MARKERS.present_in(text)):
+        return
+    yield from _passed_by_name(text, present)
     for label, calls, earlier in _CALLS:
-        for call in filter(text.__contains__, calls.split()):
+        for call in filter(present.__contains__, calls.split()):
             for found in re.finditer(rf"{re.escape(call)}\s{{0,80}}{earlier}{_LITERAL}", text):
                 before = text[max(0, found.start() - 200) : found.start()].rpartition("\n")[2]
                 # A message may quote a call, to say how it should be made.
@@ -43,13 +47,13 @@ def passed_secrets(text: str) -> Iterator[Secret]:
                     yield Secret(*found.span("value"), label, evidence)
 
 
-def _passed_by_name(text: str) -> Iterator[Secret]:
+def _passed_by_name(text: str, present: set[str]) -> Iterator[Secret]:
     """A literal that is given a name, such as KEY, which is then passed as a key."""
     labels = {
         name: label
         for label, calls, earlier in _CALLS
         if label.endswith("key")
-        for call in filter(text.__contains__, calls.split())
+        for call in filter(present.__contains__, calls.split())
         for name in re.findall(rf"{re.escape(call)}\s{{0,80}}{earlier}{_VARIABLE}", text)
     }
     for word in re.finditer(r"\w+", text) if labels else ():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from steelyard.syntax.markers import Markers
 from steelyard.syntax.secrets.secret import Evidence, Secret, is_placeholder, is_reference
 
 PRIVATE_KEY = "private key"
@@ -42,6 +43,7 @@ _EMBEDDED = (
     ("bearer token", "Bearer ", r"Bearer ((?=[\w.~+/-]{0,60}\d)[\w.~+/-]{12,}=*)"),
     ("Basic credential", "Basic ", r"Basic ((?=\w{0,60}[a-z][A-Z\d])[A-Za-z0-9+/]{12,}=*)['\"]"),
 )
+_MARKERS = Markers(marker for _, marker, _ in (*_TOKENS, *_EMBEDDED))
 _KEY_HEADER = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{16,}=*")
 _LONGEST_KEY = 20_000
@@ -49,13 +51,14 @@ _LONGEST_KEY = 20_000
 
 def formatted_secrets(text: str) -> Iterator[Secret]:
     yield from _private_keys(text)
+    present = _MARKERS.present_in(text)
     for label, marker, pattern in _TOKENS:
-        for found in re.finditer(pattern, text) if marker in text else ():
+        for found in re.finditer(pattern, text) if marker in present else ():
             if _starts_a_word(text, found.start()):
                 varied = len(set(found[0][-16:])) > 3
                 yield Secret(*found.span(), label, Evidence.FORMAT if varied else Evidence.FAINT)
     for label, marker, pattern in _EMBEDDED:
-        for found in re.finditer(pattern, text) if marker in text else ():
+        for found in re.finditer(pattern, text) if marker in present else ():
             if not is_reference(value := found[1]):
                 sample = is_placeholder(value) or value.lower() in {"pass", "password", "pwd"}
                 yield Secret(*found.span(1), label, Evidence.FAINT if sample else Evidence.NAMED)

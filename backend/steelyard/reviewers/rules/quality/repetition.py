@@ -9,6 +9,7 @@ from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.examples import go, java_method, js, py
 from steelyard.reviewers.rules.parts import CALLS, callee_of
 from steelyard.reviewers.rules.rule import Match, Rule, at
+from steelyard.syntax.markers import Markers
 from steelyard.syntax.parsing import (
     PARSED_LANGUAGES,
     ParsedFile,
@@ -25,7 +26,8 @@ _EXPENSIVE = re.compile(
     r"|regexp\.(Must)?Compile|Pattern\.compile"
 )
 # A file with none of these is not worth a look at each call.
-_MARKS = b"requests. httpx. axios. urlopen pd.read_ fetch( http.Get eadFile Files. regexp. Pattern."
+_MARKS = "requests. httpx. axios. urlopen pd.read_ fetch( http.Get eadFile Files. regexp. Pattern."
+_MARKERS = Markers(_MARKS.split())
 _LOOPS = ("for_statement", "for_in_statement", "enhanced_for_statement")
 _BLOCKS = ("block", "statement_block", "statement_list", "module", "program")
 # A retry or a poll asks again on purpose, and a write in between changes the answer.
@@ -55,9 +57,7 @@ _EXPECTS_CHANGE = re.compile(
 )
 def repeated_call(parsed: ParsedFile) -> Iterator[Match]:
     earlier: dict[tuple[Node | None, bytes | None], Node] = {}
-    for call in (
-        parsed.nodes(*CALLS) if any(mark in parsed.source for mark in _MARKS.split()) else ()
-    ):
+    for call in parsed.nodes(*CALLS) if _MARKERS.offsets_in(parsed.source) else ():
         if not _EXPENSIVE.fullmatch(callee := callee_of(call)):
             continue
         block = next((outer for outer in ancestors(call) if outer.type in _BLOCKS), None)

@@ -17,7 +17,7 @@ from steelyard.reviewers.rules.ruff.fixes import certain_fix, import_removals
 from steelyard.reviewers.rules.ruff.sifting import sift
 from steelyard.reviewers.rules.rule import Match, Rule
 from steelyard.syntax.ruff_process import RuffError, ruff_check
-from steelyard.syntax.secrets import mask_secrets
+from steelyard.syntax.secrets import mask_remark
 
 # For the codes that only the project selects, by their letters.
 _CATEGORIES = {
@@ -109,7 +109,7 @@ def _findings(diagnostics: Sequence[Diagnostic], origin: Origin) -> Iterator[Rai
             first,
             min(first + one.quoted.rstrip().count("\n"), len(file.lines)),
             len(one.before) + 1,
-            mask_secrets(one.message),
+            mask_remark(one.message),
             severity=Severity.LOW if _is_mild(one, origin) else None,
             fix=certain_fix(one, removals),
         )

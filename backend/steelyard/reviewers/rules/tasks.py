@@ -1,0 +1,29 @@
+"""One file to examine, and what came of it."""
+
+from typing import Any, NamedTuple, TypedDict
+
+
+class Task(NamedTuple):
+    """Plain values, since a task may be sent to another process."""
+
+    path: str
+    text: str
+    language: str | None
+    kind: str
+    specialists: tuple[str, ...]
+
+
+class FileResult(TypedDict):
+    raised: list[dict[str, Any]]
+    facts: dict[str, bytes]  # by analysis, marshalled
+    symbols: list[tuple[str, int, int, str]]
+    secrets: list[tuple[int, int]]
+    occasions: dict[str, int]  # by rule
+    failures: dict[str, str]  # by specialist
+    skipped: str | None
+
+
+def empty_result(skipped: str | None = None) -> FileResult:
+    return FileResult(
+        raised=[], facts={}, symbols=[], secrets=[], occasions={}, failures={}, skipped=skipped
+    )
