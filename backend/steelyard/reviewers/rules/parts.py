@@ -1,7 +1,7 @@
 """Questions about syntax that several rules ask."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from tree_sitter import Node
 
@@ -10,6 +10,7 @@ from steelyard.syntax.symbols import FUNCTIONS
 
 COMMENTS = ("comment", "line_comment", "block_comment")
 CALLS = ("call", "call_expression", "method_invocation")
+_WORD = re.compile(r"\w")
 
 
 def counting(*kinds: str) -> Callable[[ParsedFile], int]:
@@ -35,9 +36,17 @@ def modifiers_of(node: Node) -> str:
 
 def mentions(name: str, text: str) -> int:
     """How often a word stands in a text. Comments and strings count, to err towards "used"."""
-    # The look-behind comes last so that the search can skip to the name.
-    word = re.escape(name)
-    return len(re.findall(rf"{word}(?!\w)(?<!\w{word})", text))
+    return sum(1 for _ in whole_words(name, text))
+
+
+def whole_words(name: str, text: str) -> Iterator[int]:
+    """Where a word stands. Compiling a pattern for each name would cost more than the search."""
+    start = text.find(name) if name else -1
+    while start >= 0:
+        end = start + len(name)
+        if not (_WORD.match(text, end) or (start and _WORD.match(text, start - 1))):
+            yield start
+        start = text.find(name, end)
 
 
 def public_definitions(parsed: ParsedFile) -> list[Node]:

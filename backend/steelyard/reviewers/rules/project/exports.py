@@ -2,6 +2,7 @@
 
 import re
 
+from steelyard.reviewers.rules.parts import whole_words
 from steelyard.syntax.parsing import SCRIPTS, ParsedFile, field_text
 
 _MAKES_NAMES_AT_RUN_TIME = re.compile(
@@ -19,7 +20,7 @@ def may_export(text: str, language: str | None, name: str) -> bool:
         return True
     if language != "python" and language not in SCRIPTS:
         return True
-    return bool(re.search(rf"{name}(?!\w)(?<!\w{name})", text) or unseen.search(text))
+    return next(whole_words(name, text), None) is not None or bool(unseen.search(text))
 
 
 def type_names(parsed: ParsedFile) -> list[str]:
