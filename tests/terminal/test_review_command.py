@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -253,3 +254,14 @@ def test_help_version_and_completion_import_nothing_heavy(cli):
         "COMP_CWORD": "2",
     }
     assert cli(env=asking).stdout.split() == ["--staged"]
+
+
+def test_a_report_is_whole_after_a_pause_with_unbuffered_output(cli_env, project):
+    project.write("many.py", "print(undefined)\n" * 400)
+    command, env = ["steelyard", "review", "--format", "json"], cli_env | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, cwd=project.path, env=env, stdout=subprocess.PIPE) as process:
+        process.stdout.peek()
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGCONT)
+        assert len(json.load(process.stdout)["findings"]) > 400

@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import sys
 from typing import Annotated, Any, NoReturn
@@ -72,6 +73,9 @@ def main() -> None:
     # Imports and reviews make many objects and few cycles, and none is worth freeing at the end.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, a write that Ctrl+Z interrupts would lose the rest of a patch.
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -112,10 +112,11 @@ def _serve() -> None:
     gc.set_threshold(100_000)
     _examine([])  # loads the rules, so that no work is taken before it can be done
     gc.freeze()
-    _send(sys.stdout.buffer, "ready")
-    with suppress(EOFError):
+    # Under PYTHONUNBUFFERED, standard output drops the rest of a write that a signal interrupts.
+    with os.fdopen(sys.stdout.fileno(), "wb") as answers, suppress(EOFError):
+        _send(answers, "ready")
         while True:
-            _send(sys.stdout.buffer, _examine(map(Task._make, _receive(sys.stdin.buffer))))
+            _send(answers, _examine(map(Task._make, _receive(sys.stdin.buffer))))
 
 
 if __name__ == "__main__":
