@@ -1,6 +1,9 @@
 """The engine: its cache, its cores, and its account of every file and specialist."""
 
 import os
+import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -164,3 +167,28 @@ def test_a_convention_is_preached_only_where_it_is_kept(bare, documented, shown,
     text += "".join(f'def save_{number}():\n    """Saves."""\n' for number in range(documented))
     raised = found({"a.py": text}, tmp_path)
     assert (sum(not one.doubt for one in raised), len(raised)) == (shown, listed)
+
+
+def test_a_helper_that_is_paused_while_it_answers_still_answers_whole():
+    """As after Ctrl+Z, in a container that sets PYTHONUNBUFFERED."""
+    command = [sys.executable, "-u", "-m", cores.__name__]
+    tasks = [(f"{number}.py", PASTE, "python", "source", SPECIALISTS) for number in range(300)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as helper:
+        cores._receive(helper.stdout)
+        cores._send(helper.stdin, tasks)
+        helper.stdin.close()
+        helper.stdout.peek()
+        helper.send_signal(signal.SIGSTOP)
+        os.waitpid(helper.pid, os.WUNTRACED)
+        helper.send_signal(signal.SIGCONT)
+        assert len(cores._receive(helper.stdout)) == len(tasks)
+
+
+@pytest.mark.parametrize("depth", [450, 20_000])
+def test_a_handler_that_is_nested_too_deeply_is_skipped_and_its_neighbours_are_not(depth, tmp_path):
+    handler = "from flask import request\n\ndef run():\n    return eval({}request.args['a']{})\n"
+    texts = {"deep.py": handler.format("[" * depth, "]" * depth), "flat.py": handler.format("", "")}
+    contribution = run_rules(tree(texts), settings_in(tmp_path))
+    assert [one.path for one in contribution.skipped] == ["deep.py"]
+    assert [one.path for one in contribution.raised if one.cwe] == ["flat.py"]
+    assert [one.name for one in contribution.reviewers if one.status == "failed"] == []

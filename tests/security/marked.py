@@ -13,7 +13,9 @@ def findings_in(files, **fields):
     allow_deep_recursion()
     texts = {"app.py": files} if isinstance(files, str) else files
     snapshot = paste({path: dedent(text) for path, text in texts.items()}, **fields)
-    return list(conclude({file.path: gather(parse(file)) for file in snapshot.files}, snapshot))
+    return list(
+        conclude(lambda: {file.path: gather(parse(file)) for file in snapshot.files}, snapshot)
+    )
 
 
 def assert_as_marked(files):

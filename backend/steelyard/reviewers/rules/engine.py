@@ -4,6 +4,7 @@ import marshal
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any
 
 from steelyard.domain.findings import RaisedFinding
@@ -23,30 +24,35 @@ from steelyard.syntax.provenance import MINIFIED
 from steelyard.syntax.ruff_process import RuffError
 from steelyard.syntax.secrets import mask_remark
 
+Examined = Callable[[], Mapping[str, FileResult]]  # waits for the other cores
+
 
 def apply_rules(
     snapshot: Snapshot,
     kinds: Mapping[str, PathKind],
     specialists: tuple[str, ...],
     settings: RuleSettings,
-    examined: Callable[[], Mapping[str, FileResult]],
+    examined: Examined,
 ) -> Contribution:
     check_rule_names(settings.disable)
     python = [f for f in snapshot.files if f.language == "python"]
     notes: dict[str, str] = {}
+    failures: dict[str, str] = {}
+    examined = cache(examined)
     with ThreadPoolExecutor(1) as pool:
         linting = pool.submit(lint, python, snapshot)
+        concluded = _conclude(snapshot, examined, specialists, failures)
         results = examined()
         skipped = {path: why for path, one in results.items() if (why := one["skipped"])}
         if any(file.path in skipped for file in python):
             # A file that is nested too deeply may have crashed ruff.
             linting = pool.submit(lint, [f for f in python if f.path not in skipped], snapshot)
-        failures = {name: why for one in results.values() for name, why in one["failures"].items()}
+        failures |= {name: why for one in results.values() for name, why in one["failures"].items()}
         raised = [RaisedFinding(**fields) for one in results.values() for fields in one["raised"]]
-        raised += _conclude(snapshot, results, specialists, failures)
+        raised += concluded
     try:
         linted, notes = linting.result()
-        raised += spare_reexports(linted, _facts(results, IMPORTS.name), snapshot)
+        raised += spare_reexports(linted, _facts(examined, IMPORTS.name), snapshot)
     except RuffError as error:
         failures |= dict.fromkeys(specialists, str(error))
     raised = [
@@ -92,17 +98,17 @@ def _report(name: str, failures: Mapping[str, str], notes: Mapping[str, str]) ->
     return ReviewerReport(name=name, status="ok", note=notes.get(name))
 
 
-def _facts(results: Mapping[str, FileResult], analysis: str) -> dict[str, Any]:
+def _facts(examined: Examined, analysis: str) -> dict[str, Any]:
     return {
         path: marshal.loads(result["facts"][analysis])
-        for path, result in results.items()
+        for path, result in examined().items()
         if analysis in result["facts"]
     }
 
 
 def _conclude(
     snapshot: Snapshot,
-    results: Mapping[str, FileResult],
+    examined: Examined,
     specialists: tuple[str, ...],
     failures: dict[str, str],
 ) -> list[RaisedFinding]:
@@ -110,9 +116,9 @@ def _conclude(
     raised: list[RaisedFinding] = []
     for analysis in ANALYSES:
         wanted = [rule.specialist for rule in analysis.rules if rule.specialist in specialists]
-        if wanted and (facts := _facts(results, analysis.name)):
+        if wanted and any(file.language in analysis.languages for file in snapshot.files):
             with failure_noted(failures, wanted[0], analysis.name):
-                raised += analysis.conclude(facts, snapshot)
+                raised += analysis.conclude(partial(_facts, examined, analysis.name), snapshot)
     return raised
 
 

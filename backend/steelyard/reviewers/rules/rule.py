@@ -94,16 +94,20 @@ class Rule:
         )
 
 
+PendingFacts = Callable[[], Mapping[str, Any]]  # by path
+
+
 @dataclass(frozen=True, kw_only=True)
 class ProjectAnalysis:
     """Rules that need several files at once.
 
     `gather` reduces one file to facts. It runs on any core and is cached, so facts are made of
-    plain builtins only. `conclude` gets the facts of every file, by path.
+    plain builtins only. `conclude` is given a function that waits for the facts of every file.
+    What it does before calling that runs while the other cores still gather.
     """
 
     name: str
     languages: tuple[str, ...]
     rules: Sequence[Rule]
     gather: Callable[[ParsedFile], Any]
-    conclude: Callable[[Mapping[str, Any], Snapshot], Iterable[RaisedFinding]]
+    conclude: Callable[[PendingFacts, Snapshot], Iterable[RaisedFinding]]

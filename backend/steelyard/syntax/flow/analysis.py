@@ -33,11 +33,10 @@ _EVALUATORS: dict[type[code.Code], Callable[[Frame, Any], Value]] = {
 }
 
 
-def analyse_alone(model: Model, file: ParsedFile, observer: Observer) -> list[int] | None:
+def analyse_alone(model: Model, file: ParsedFile, observer: Observer) -> list[int]:
     """Analyses what needs no other file.
 
-    If anything is left for `analyse_together`, it gives the offsets of the functions that wait
-    there although they meet no request.
+    Gives the offsets of the functions that meet no request, yet wait for `analyse_together`.
     """
     waiting = []
     run = start(Project(model, [file]), observer)
@@ -47,10 +46,10 @@ def analyse_alone(model: Model, file: ParsedFile, observer: Observer) -> list[in
                 run.reached_out = False
                 _analyse(run, closure)
                 waiting += [closure.function.node.start_byte] if run.reached_out else []
-    return waiting if waiting or model.may_handle_requests(file) else None
+    return waiting
 
 
-def analyse_together(run: Run, path: str, offsets: Collection[int]) -> None:
+def analyse_together(run: Run, path: str, offsets: Collection[int] = ()) -> None:
     defined = load_module(run, path).defined
     meeting = set(filter(meets_requests, defined))
     readers = {closure.function.name for closure in meeting if route_of(closure) is None}

@@ -4,7 +4,7 @@ import posixpath
 import re
 import sys
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from steelyard.domain.sources import Snapshot, SourceFile
@@ -32,6 +32,8 @@ class Resolver:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         self._paths = (snapshot.tree_paths or frozenset()) | snapshot.by_path.keys()
+        # Neighbouring files import much the same.
+        self._under = cache(self._python_under)
 
     def resolve(self, file: SourceFile, imported: Import) -> Resolution:
         folder = posixpath.dirname(file.path)
@@ -74,7 +76,7 @@ class Resolver:
         name = imported.module.lstrip(".")
         if dots := len(imported.module) - len(name):
             root = posixpath.normpath(posixpath.join(folder, *[".."] * (dots - 1), "."))
-            return self._python_under("" if root == "." else root, name, imported.names)
+            return self._under("" if root == "." else root, name, imported.names)
         top = name.partition(".")[0]
         if top in sys.stdlib_module_names:
             return Resolution()
@@ -82,9 +84,9 @@ class Resolver:
         while own_root and f"{own_root}/__init__.py" in self._paths:
             own_root = posixpath.dirname(own_root)
         found = [
-            self._python_under(root, name, imported.names)
+            self._under(root, name, imported.names)
             if self.python_module(posixpath.join(root, top))
-            else Resolution(self._python_under(root, name, imported.names).paths)
+            else Resolution(self._under(root, name, imported.names).paths)
             for root in dict.fromkeys((own_root, "", "src"))
             if self.holds(posixpath.join(root, top))
         ]

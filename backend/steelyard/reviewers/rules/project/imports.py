@@ -9,7 +9,7 @@ from steelyard.domain.sources import Snapshot, SourceFile
 from steelyard.reviewers.rules.examples import java, js, py, ts
 from steelyard.reviewers.rules.project.cycles import shortest_cycle, tangles
 from steelyard.reviewers.rules.project.exports import may_export, type_names
-from steelyard.reviewers.rules.rule import Example, Match, ProjectAnalysis, Rule
+from steelyard.reviewers.rules.rule import Example, Match, PendingFacts, ProjectAnalysis, Rule
 from steelyard.syntax.imports import Import, Resolver, imports_in
 from steelyard.syntax.parsing import SCRIPTS, ParsedFile
 
@@ -68,8 +68,8 @@ def _gather(parsed: ParsedFile) -> dict[str, Any]:
     return {"imports": [tuple(one) for one in imports_in(parsed)], "types": type_names(parsed)}
 
 
-def _conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFinding]:
-    resolver = Resolver(snapshot)
+def _conclude(gathered: PendingFacts, snapshot: Snapshot) -> Iterator[RaisedFinding]:
+    facts, resolver = gathered(), Resolver(snapshot)
     edges: dict[str, dict[str, tuple[str, Import]]] = {}
     for path in sorted(facts):
         file = snapshot.by_path[path]

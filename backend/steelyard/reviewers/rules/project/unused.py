@@ -1,15 +1,14 @@
 """Private definitions that nothing in the project refers to."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from steelyard.domain.findings import RaisedFinding, Severity
 from steelyard.domain.sources import Origin, Snapshot
 from steelyard.reviewers.rules.examples import go, py
-from steelyard.reviewers.rules.rule import Example, Match, ProjectAnalysis, Rule
+from steelyard.reviewers.rules.rule import Example, Match, PendingFacts, ProjectAnalysis, Rule
 from steelyard.syntax.parsing import ParsedFile, field_text, line_of, text_of
 
 unused_function = Rule(
@@ -52,13 +51,13 @@ def _is_private_function(name: str, node: Node) -> bool:
     )
 
 
-def _conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFinding]:
+def _conclude(gathered: PendingFacts, snapshot: Snapshot) -> Iterator[RaisedFinding]:
     if snapshot.tree_paths is None and snapshot.origin is not Origin.PASTE:
         return
     # A file that is not under review could be the one that calls it.
     unread = (snapshot.tree_paths or frozenset()) - snapshot.by_path.keys()
     unread_scopes = {_scope(path) for path in unread if path.endswith((".py", ".go"))}
-    for path, candidates in facts.items():
+    for path, candidates in gathered().items():
         if _scope(path) in unread_scopes:
             continue
         others = [

@@ -1,13 +1,14 @@
 """Runs the flow rules: on each file alone, then across files from where requests come in."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from steelyard.domain.findings import FlowStep, RaisedFinding
 from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.sources import Origin, Snapshot, SourceFile
-from steelyard.reviewers.rules.rule import ProjectAnalysis
+from steelyard.reviewers.rules.rule import PendingFacts, ProjectAnalysis
 from steelyard.reviewers.rules.security import templates
 from steelyard.reviewers.rules.security.flow_rules import FLOW_RULES
 from steelyard.reviewers.rules.security.settling import settle
@@ -15,13 +16,15 @@ from steelyard.reviewers.rules.security.sinks import CODE
 from steelyard.reviewers.rules.security.watching import Watcher
 from steelyard.reviewers.rules.treatment import kinds_in
 from steelyard.syntax.flow.analysis import analyse_alone, analyse_together, start
+from steelyard.syntax.flow.frames import Run
 from steelyard.syntax.flow.model import family_of, model_of
 from steelyard.syntax.flow.project import Project
 from steelyard.syntax.parsing import ParsedFile, parse
+from steelyard.syntax.provenance import is_minified
 
 
 def gather(parsed: ParsedFile) -> dict[str, Any]:
-    facts: dict[str, Any] = {"found": [], "waiting": None, "outputs": []}
+    facts: dict[str, Any] = {"found": [], "waiting": [], "outputs": []}
     if parsed.language == "html":
         facts["outputs"] = [tuple(output) for output in templates.outputs_of(parsed.file.text)]
         scripts = templates.scripts_of(parsed.file.text)
@@ -35,26 +38,29 @@ def gather(parsed: ParsedFile) -> dict[str, Any]:
     return facts
 
 
-def conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFinding]:
+def conclude(gathered: PendingFacts, snapshot: Snapshot) -> Iterator[RaisedFinding]:
+    kinds = kinds_in(snapshot)
+    sources = [file for file in snapshot.files if kinds[file.path] is PathKind.SOURCE]
+    code = [f for f in sources if f.language in CODE and not is_minified(f.text, f.language)]
+    watched = None
+    # Only the facts tell that a file is nested too deeply. Then this is done again without it.
+    with suppress(RecursionError):
+        watched = _follow_requests(code)
+    facts = gathered()
+    if watched is None or any(file.path not in facts for file in code):
+        watched = _follow_requests([file for file in code if file.path in facts])
     found = [fields for known in facts.values() for fields in known["found"]]
     rendered: dict[tuple[str, str], list[FlowStep]] = {}
-    families: dict[str, list[SourceFile]] = {}
-    kinds = kinds_in(snapshot)
-    for file in snapshot.files:
-        if file.path in facts and kinds[file.path] is PathKind.SOURCE:
-            families.setdefault(family_of(file.language or ""), []).append(file)
-    for family, files in families.items():
-        if waiting := [file.path for file in files if facts[file.path]["waiting"] is not None]:
-            watcher = Watcher(family)
-            run = start(Project(model_of(family), map(parse, files)), watcher)
-            for path in waiting:
-                analyse_together(run, path, facts[path]["waiting"])
-            found += watcher.found
-            rendered |= watcher.rendered
+    for run, watcher in watched:
+        for path in run.project.files:
+            if offsets := facts[path]["waiting"]:
+                analyse_together(run, path, offsets)
+        found += watcher.found
+        rendered |= watcher.rendered
     findings = settle(found, whole_files=snapshot.origin in (Origin.FOLDER, Origin.PASTE))
     yield from findings
     careless = [posixpath.dirname(one.path) for one in findings if one.rule == "autoescape-off"]
-    for page in families.get("html", ()):
+    for page in (file for file in sources if file.language == "html" and file.path in facts):
         outputs = [templates.Output(*output) for output in facts[page.path]["outputs"]]
         escapes = not any(page.path.startswith(folder) for folder in careless)
         for match in templates.unescaped_in(
@@ -63,9 +69,23 @@ def conclude(facts: Mapping[str, Any], snapshot: Snapshot) -> Iterator[RaisedFin
             yield templates.UNESCAPED_OUTPUT.raise_at(page.path, match)
 
 
+def _follow_requests(files: Sequence[SourceFile]) -> list[tuple[Run, Watcher]]:
+    families: dict[str, list[SourceFile]] = {}
+    for file in files:
+        families.setdefault(family_of(file.language or ""), []).append(file)
+    watched = []
+    for family, members in families.items():
+        model, watcher = model_of(family), Watcher(family)
+        run = start(Project(model, map(parse, members)), watcher)
+        for parsed in filter(model.may_handle_requests, run.project.files.values()):
+            analyse_together(run, parsed.path)
+        watched.append((run, watcher))
+    return watched
+
+
 def _findings_in_page(scripts: ParsedFile) -> list[dict[str, Any]]:
     watcher, model = Watcher("javascript"), model_of("javascript")
-    if (waiting := analyse_alone(model, scripts, watcher)) is not None:
+    if (waiting := analyse_alone(model, scripts, watcher)) or model.may_handle_requests(scripts):
         analyse_together(start(Project(model, [scripts]), watcher), scripts.path, waiting)
     return watcher.found
 
