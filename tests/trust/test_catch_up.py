@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from steelyard.domain.verdicts import Verdict
 from steelyard.learning.catch_up import catch_up, pending_verdicts, rebuild
 from steelyard.learning.dashboard import dashboard
-from steelyard.learning.verdicts import record_outcome
+from steelyard.learning.verdicts import give_verdict_on, record_outcome
 from steelyard.store.trust_state import TrustState
 from steelyard.store.verdict_log import log_length
 from tests.trust.samples import REPO, Team, finding
@@ -27,6 +28,7 @@ remarks = st.fixed_dictionaries(
 )
 steps = st.one_of(
     st.tuples(st.just("say"), st.booleans(), which, remarks),
+    st.tuples(st.just("group"), st.booleans(), st.lists(which, min_size=2, max_size=4), who),
     st.tuples(st.just("undo"), which, who),
     st.tuples(st.just("outcome"), which, st.booleans()),
     st.tuples(st.just("reset"), st.sampled_from([("rule", "a"), ("reviewer", "logic")])),
@@ -38,6 +40,8 @@ def take(team, step):
     match step:
         case "say", accepted, judged, said:
             team.say(accepted, judged, **said)
+        case "group", accepted, group, person:
+            give_verdict_on(team.store, REPO, group, Verdict(accepted=accepted, person=person))
         case "undo", judged, person:
             team.undo(judged, person)
         case "outcome", judged, good:
@@ -60,7 +64,7 @@ def test_any_history_is_bounded_rebuilds_the_same_and_can_be_undone(team, policy
     team = apart(team, policy)
     for step in history:
         take(team, step)
-        if step[0] in ("say", "undo", "outcome"):
+        if step[0] in ("say", "group", "undo", "outcome"):
             logged = log_length(team.store)
             take(team, step)
             assert log_length(team.store) == logged

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from redis.asyncio import Redis
 
-from steelyard.domain.errors import NotFoundError
+from steelyard.domain.errors import ConflictError, NotFoundError
 from steelyard.domain.panel import REVIEWERS
 from steelyard.domain.verdicts import Verdict
 from steelyard.learning.catch_up import catch_up, pending_verdicts, rebuild
@@ -15,6 +15,7 @@ from steelyard.learning.verdicts import (
     give_verdict_async,
     record_outcome,
     undo_verdict,
+    undo_verdict_on,
 )
 from steelyard.store.reviews import delete_review
 from steelyard.store.verdict_log import entries_at, log_key
@@ -122,6 +123,46 @@ def test_undoing_a_groups_verdict_needs_only_its_first_finding(team, store):
     team.say(True, changed)
     assert team.undo(leader).finding_ids == [leader.id, *(f.id for f in rest)]
     assert [f.verdict for f in team.rank(*review.findings) if f.verdict] == ["accepted"]
+
+
+def test_a_groups_verdict_teaches_for_as_long_as_any_of_it_holds_it(team, store, settings):
+    review = team.review(*(finding(severity="low") for _ in range(4)))
+    give_verdict(
+        store, review.id, review.findings[0].id, Verdict(accepted=False, note="No"), group=True
+    )
+    for changed in review.findings:
+        catch_up(store, settings)
+        assert [lesson.text for lesson in lessons(store)] == ["No"]
+        give_verdict(store, review.id, changed.id, YES)
+    team.accept(4, rule="single", reviewers=["style"])
+    assert team.weights()["logic"] == pytest.approx(team.weights()["style"], abs=0.01)
+    assert lessons(store) == []
+    learned = team.learned()
+    rebuild(store, settings)
+    assert {**team.learned(), "head": ""} == {**learned, "head": ""}
+
+
+def test_the_rest_of_a_group_go_on_as_one_without_their_leader(team, store):
+    review = team.review(*(finding(severity="low") for _ in range(4)))
+    leader, *rest = (each.id for each in review.findings)
+    give_verdict(store, review.id, leader, NO, group=True)
+    give_verdict(store, review.id, leader, YES)
+    assert [f.group for f in with_verdicts(store, REPO, review.findings)[1:]] == [rest[0]] * 3
+    assert undo_verdict(store, review.id, rest[0], group=True).finding_ids == rest
+    team.accept(rule="single", reviewers=["style"])
+    assert team.weights()["logic"] == pytest.approx(team.weights()["style"], abs=0.01)
+    assert accepted_ids(store, REPO).count(leader) == 1
+
+
+def test_undoing_an_entry_of_the_log_leaves_what_was_said_since(team, store):
+    review = team.review(*(finding(severity="low") for _ in range(4)))
+    ids = [each.id for each in review.findings]
+    give_verdict(store, review.id, ids[0], NO, group=True)
+    team.say(True, *review.findings[::2])
+    assert undo_verdict_on(store, REPO, ids, position=1).finding_ids == ids[1::2]
+    assert accepted_ids(store, REPO) == ids[::2]
+    with pytest.raises(ConflictError):
+        undo_verdict_on(store, REPO, ids, position=1)
 
 
 def test_an_outcome_is_weaker_than_a_verdict_counts_once_and_is_no_verdict(team, store):

@@ -50,6 +50,8 @@ def cause_of(entry: LogEntry) -> str:
         return f"{_JUDGEMENTS[entry.kind, entry.accepted]} {entry.finding.rule}{group}{reason}"
     if entry.control:
         return entry.control.done
+    if entry.kind == "fix":
+        return f"reverted {count} {'fix' if count == 1 else 'fixes'}"
     if entry.kind == "lesson":
         return f"{'edited' if entry.note else 'deleted'} lesson {entry.lesson}"
     return f"undid the verdict on {entry.finding_ids[0] if count == 1 else f'{count} findings'}"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from steelyard.domain.errors import ConflictError
 from steelyard.domain.findings import Finding
 from steelyard.domain.verdicts import LOCAL_PERSON, LogEntry, Outcome, Receipt, Verdict
 from steelyard.store.connection import Store
@@ -11,8 +12,10 @@ from steelyard.store.reviews import load_review
 from steelyard.store.verdict_log import (
     Statement,
     all_standing_verdicts,
+    judged_together,
     log_statement,
     log_statement_async,
+    still_holding,
 )
 
 if TYPE_CHECKING:
@@ -55,8 +58,16 @@ def undo_verdict(
 
 
 def undo_verdict_on(
-    store: Store, repo: str, finding_ids: Sequence[str], person: str = LOCAL_PERSON
+    store: Store,
+    repo: str,
+    finding_ids: Sequence[str],
+    person: str = LOCAL_PERSON,
+    *,
+    position: int | None = None,
 ) -> Receipt:
+    """With the `position` of an entry of the log, whatever was said since then stays."""
+    if position and not (finding_ids := still_holding(store, repo, finding_ids, person, position)):
+        raise ConflictError("That verdict has been changed or undone meanwhile.")
     entry = LogEntry(kind="undo", at=datetime.now(UTC), repo=repo, person=person)
     return log_statement(store, Statement(entry, list(dict.fromkeys(finding_ids))))
 
@@ -67,6 +78,13 @@ def record_outcome(
     """Weaker evidence than a verdict. Of each kind, only the latest for a finding counts."""
     entry = LogEntry(kind=outcome, at=datetime.now(UTC), repo=repo, person=outcome, accepted=good)
     return log_statement(store, Statement(entry, [finding.id], finding=finding))
+
+
+def withdraw_outcome(
+    store: Store, repo: str, finding_ids: Sequence[str], outcome: Outcome
+) -> Receipt:
+    entry = LogEntry(kind=outcome, at=datetime.now(UTC), repo=repo, person=outcome)
+    return log_statement(store, Statement(entry, list(finding_ids)))
 
 
 def accepted_ids(store: Store, repo: str) -> list[str]:
@@ -99,7 +117,11 @@ def masked_note(note: str | None) -> str | None:
 
 
 def _group_of(store: Store, review_id: str, finding_id: str) -> list[str]:
-    findings = load_review(store, review_id).findings
-    group = next((finding.group for finding in findings if finding.id == finding_id), None)
-    others = (f.id for f in findings if group and f.group == group and f.id != finding_id)
-    return [finding_id, *others]
+    review = load_review(store, review_id)
+    group = next((finding.group for finding in review.findings if finding.id == finding_id), None)
+    members = [finding.id for finding in review.findings if group and finding.group == group]
+    if finding_id != group:
+        # What is left of a group whose leader went its own way is shown as a group of its own.
+        parted = (ids for ids in judged_together(store, review.repo, members) if group not in ids)
+        members = next((ids for ids in parted if finding_id in ids), members)
+    return list(dict.fromkeys([finding_id, *members]))

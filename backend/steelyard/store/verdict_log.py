@@ -24,6 +24,7 @@ class Statement(NamedTuple):
     entry: LogEntry
     finding_ids: list[str]
     # Without it, the store finds the repository and the first finding in the entry's review.
+    # An entry with neither takes back what stands.
     finding: Finding | None = None
 
 
@@ -104,6 +105,14 @@ def judged_together(store: Store, repo: str, finding_ids: Sequence[str]) -> list
         group = by_position[abs(latest)]
         group.insert(0 if latest > 0 else len(group), key)
     return [group for group in by_position.values() if len(group) > 1]
+
+
+def still_holding(
+    store: Store, repo: str, finding_ids: Sequence[str], person: str, position: int
+) -> list[str]:
+    """Those on which the person's verdict is still the one at this position of the log."""
+    own = ((key, json.loads(people).get(person)) for key, people in _held(store, repo, finding_ids))
+    return [key for key, held in own if held and abs(held[1]) == position]
 
 
 def all_standing_verdicts(store: Store, repo: str) -> Iterator[tuple[str, Standing | None]]:

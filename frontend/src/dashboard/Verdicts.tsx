@@ -18,12 +18,12 @@ const PAGE = 15;
 
 function Entry({ activity, repo }: { activity: Activity; repo: string | null }) {
   const { may, person } = useSession();
-  const { entry, cause, stands } = activity;
+  const { entry, cause, stands, position } = activity;
   const { finding, finding_ids, kind } = entry;
   const undo = useTrustChange<void>(() =>
     answer(
       api.POST("/api/v1/verdicts/undo", {
-        body: { repo: entry.repo ?? "", finding_ids, person: entry.person },
+        body: { repo: entry.repo ?? "", finding_ids, person: entry.person, position },
       }),
     ),
   );

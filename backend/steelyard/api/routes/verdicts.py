@@ -41,6 +41,9 @@ class PastVerdict(Body):
     repo: Name
     finding_ids: list[Name] = Field(min_length=1, max_length=10_000)
     person: Name | None = Field(default=None, description="Another person's needs admin.")
+    position: int | None = Field(
+        default=None, ge=1, description="Only the verdict at this place in the log, not later ones."
+    )
 
 
 @router.post("/feedback", status_code=202)
@@ -84,4 +87,6 @@ def undo_past_verdict(body: PastVerdict, caller: Reviewer, server: Server) -> Re
     person = body.person or caller.person
     if person != caller.person:
         require(caller, Role.ADMIN, "Undoing another person's verdict")
-    return undo_verdict_on(server.store, body.repo, body.finding_ids, person)
+    return undo_verdict_on(
+        server.store, body.repo, body.finding_ids, person, position=body.position
+    )

@@ -2,7 +2,7 @@
 -- everything that can fail comes before the first write.
 --
 -- KEYS: the log; the start of each repository's keys; for a click, the review's header and findings
--- ARGV: the entry; the finding, unless a review has it or this is an undo; the findings' ids
+-- ARGV: the entry; the finding, unless a review has it or this takes back; the findings' ids
 local entry = cjson.decode(ARGV[1])
 local ids = cjson.decode(ARGV[3])
 local finding = ARGV[2]
@@ -36,8 +36,8 @@ local function traits_of(full)
   return traits
 end
 
-local undoing = entry.kind == 'undo'
-local by_person = undoing or entry.kind == 'verdict'
+local undoing = entry.kind == 'undo' or finding == ''
+local by_person = entry.kind == 'undo' or entry.kind == 'verdict'
 local standing_key = KEYS[2] .. (by_person and ':verdicts:' or ':outcomes:') .. entry.repo
 local remarks = ''
 if entry.reason or entry.note or entry.rating then
@@ -45,7 +45,7 @@ if entry.reason or entry.note or entry.rating then
 end
 
 -- What each person holds on a finding: {accepted, position in the log, digest of the remarks}.
--- A group teaches once, through its first finding; the others have its position negated.
+-- A group teaches once, through its leader; the others have its position negated.
 local function held_on(id)
   return cjson.decode(redis.call('HGET', standing_key, id) or '{}')
 end
@@ -53,26 +53,37 @@ end
 local listed = {}
 for _, id in ipairs(ids) do listed[id] = true end
 
-local function list_the_group(position)
+-- Those that still hold the verdict at this position, and that the entry does not name.
+local function followers_of(position)
   local earlier = redis.call('XRANGE', KEYS[1], position .. '-0', position .. '-0')[1][2][2]
+  local followers = {}
   for _, id in ipairs(cjson.decode(earlier).finding_ids) do
-    local own = held_on(id)[entry.person]
-    if not listed[id] and own and own[2] == -position then ids[#ids + 1] = id end
+    local own = not listed[id] and held_on(id)[entry.person]
+    if own and own[2] == -position then followers[#followers + 1] = id end
   end
+  return followers
 end
 
 -- ipairs also reaches the ids that are listed on the way.
-local held, replaces, changed = {}, {}, false
+local held, replaces, heirs, changed = {}, {}, {}, false
 for index, id in ipairs(ids) do
   held[index] = held_on(id)
   local own = held[index][entry.person]
   if undoing then
     changed = changed or own ~= nil
-    if own and own[2] > 0 then list_the_group(own[2]) end
   elseif not own or own[1] ~= entry.accepted or (remarks ~= '' and own[3] ~= remarks) then
     changed = true
   end
-  if own and own[2] > 0 then replaces[#replaces + 1] = own[2] end
+  if own and own[2] > 0 then
+    local followers = followers_of(own[2])
+    if followers[1] and not undoing then
+      -- The group's verdict goes on teaching, under a new leader.
+      heirs[#heirs + 1] = followers[1]
+    else
+      replaces[#replaces + 1] = own[2]
+      for _, follower in ipairs(followers) do ids[#ids + 1] = follower end
+    end
+  end
 end
 
 if changed then
@@ -82,6 +93,11 @@ if changed then
   entry.finding = not undoing and traits_of(cjson.decode(finding)) or nil
   redis.call('XADD', KEYS[1], position .. '-0', 'data', cjson.encode(entry))
   redis.call('RPUSH', KEYS[2] .. ':positions:' .. entry.repo, position)
+  for _, id in ipairs(heirs) do
+    local people = held_on(id)
+    people[entry.person][2] = -people[entry.person][2]
+    redis.call('HSET', standing_key, id, cjson.encode(people))
+  end
   for index, id in ipairs(ids) do
     held[index][entry.person] = not undoing and {entry.accepted, index == 1 and position or -position, remarks} or nil
     if next(held[index]) then
