@@ -13,6 +13,9 @@ import pytest
 from steelyard.domain.errors import ConflictError, UsageError
 from steelyard.fixing.results import revert_fix
 from steelyard.fixing.runs import read_fix
+from steelyard.learning.activity import activity
+from steelyard.learning.catch_up import rebuild
+from steelyard.learning.dashboard import dashboard
 from steelyard.workspace.applying import write_changes
 from tests.support.waiting import wait_until
 
@@ -40,6 +43,25 @@ def test_apply_and_revert_can_be_repeated(project, run):
     for _ in range(2):
         assert revert(project, run).applied == "reverted"
         assert project.contents() == before
+
+
+def test_a_reverted_fix_has_not_landed_until_it_is_applied_again(project, run):
+    def figures():
+        shown = dashboard(project.store, project.settings)
+        return shown.totals.fixes_landed, shown.totals.fixes_failed, shown.weights["minimalism"]
+
+    project.apply(run)
+    *_, weight = landed = figures()
+    assert landed[:2] == (2, 0)
+    revert(project, run)
+    reverted = figures()
+    assert reverted[:2] == (0, 0)
+    assert 1 < reverted[2] < weight
+    assert activity(project.store).items[0].cause == "reverted 2 fixes"
+    rebuild(project.store, project.settings)
+    assert figures() == reverted
+    project.apply(run)
+    assert figures() == pytest.approx(landed, abs=0.01)
 
 
 def test_edits_made_meanwhile_are_kept(project, run):

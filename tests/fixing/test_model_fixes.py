@@ -161,13 +161,42 @@ def test_a_secret_reaches_no_model_event_or_report_and_survives_the_fix(project)
     assert project.read("app.py").startswith(line.replace("=0", "=3"))
 
 
-def test_a_secret_that_an_edit_copies_is_told_of(project):
-    project.write({"app.py": 'password = "q7Zr-81xKp0aLw55"\nprint(1)\n'})
-    project.claim(("app.py", 2))
-    with project.coder([[block("print(1)", "print('STEELYARD_SECRET_1_')")]]):
+@pytest.mark.parametrize("secret", ["q7Zr-81xKp0aLw55", "CorrectHorse"])
+@pytest.mark.parametrize(
+    "kept", ["", 'password = "STEELYARD_SECRET_1_"\n'], ids=["moved", "copied"]
+)
+def test_no_edit_puts_a_secret_where_it_would_not_be_masked(project, secret, kept):
+    project.write({"app.py": f'password = "{secret}"\n\nprint(1)\n'})
+    project.claim(("app.py", 1), ("app.py", 3))
+    moving = block('password = "STEELYARD_SECRET_1_"', f"{kept}print('STEELYARD_SECRET_1_')")
+    mending = [block("print(1)", reply) for reply in ("print(", "print(2)")]
+    with project.coder([[moving], mending]) as server:
         run = project.fix()
-    assert "holds a secret" in run.notes[0]
-    assert "q7Zr" not in render_fix(run, "json")
+    assert secret not in str([call.text for call in server.calls])
+    assert secret not in str([render_fix(run, "json"), compare_files(project.store, run.id)])
+    assert fates(run) == [Fate.NO_EDIT, Fate.FIXED]
+
+
+def test_a_failing_test_shows_no_secret_that_looks_like_a_word(project):
+    check = "assert retries == 0, f'{password} was refused'"
+    project.write({"app.py": f'retries = 0\npassword = "CorrectHorse"\n{check}\n'})
+    project.claim(("app.py", 1))
+    with project.coder([[block("retries = 0", "retries = 1")]]) as server:
+        run = project.fix("python app.py")
+    assert "was refused" in run.outcomes[0].test_output
+    assert "CorrectHorse" not in str(
+        [render_fix(run, "json"), [call.text for call in server.calls]]
+    )
+
+
+def test_no_line_of_a_key_file_is_shown_when_a_rule_fixes_it(project):
+    project.review({".env.py": 'import os\nSIGNING = "lantern orchard"\n'})
+    project.accept("F401")
+    run = project.fix()
+    shown = [render_fix(run, "json"), compare_files(project.store, run.id), project.patch(run)]
+    assert "lantern" not in str(shown)
+    project.git_apply(run)
+    assert project.read(".env.py") == 'SIGNING = "lantern orchard"\n'
 
 
 def test_auto_tells_the_coder_what_recurred(project):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import Literal
 
 from steelyard.domain.findings import Fix
@@ -9,11 +10,12 @@ from steelyard.domain.fix_runs import Fate
 from steelyard.fixing.blocks import apply_blocks, has_blocks
 from steelyard.fixing.codebase import Codebase
 from steelyard.fixing.guards import check_edit
+from steelyard.fixing.masking import bared_secrets
 from steelyard.fixing.quoting import excerpt, fence
 from steelyard.fixing.tasks import BadEditError, Edit, Setback, Task, Texts
 from steelyard.fixing.tracker import Tracker
 from steelyard.providers.errors import ModelError
-from steelyard.providers.masking import PLACEHOLDER, SecretMask
+from steelyard.providers.masking import PLACEHOLDER, SecretMask, as_word
 from steelyard.providers.messages import Prompt
 from steelyard.providers.model import Model
 from steelyard.providers.prompt_files import fill_prompt
@@ -74,6 +76,13 @@ class Coder:
         try:
             if any(after.count(word) > before.count(word) for word in (PLACEHOLDER, MASK)):
                 raise BadEditError("The edit writes a secret's placeholder into the file.")
+            if bared := bared_secrets(before, after):
+                # Later prompts and reviews would show it, and so would this edit's own diff.
+                masked = reduce(lambda text, value: as_word(value).sub(MASK, text), bared, after)
+                edit = Edit(task, before, masked, coder)
+                raise BadEditError(
+                    "The edit moves or copies a secret. Take it out, or leave it be."
+                )
             edit = Edit(task, before, self._codebase.as_saved(task.path, after), coder)
             check_edit(
                 edit, self._codebase.snapshot.by_path[task.path].language, self._test_command

@@ -5,8 +5,8 @@ import threading
 from functools import lru_cache
 
 from steelyard.fixing.tasks import Edit
-from steelyard.providers.masking import PLACEHOLDER, SecretMask
-from steelyard.syntax.secrets import MASK
+from steelyard.providers.masking import PLACEHOLDER, SHORTEST_SOUGHT, SecretMask, as_word
+from steelyard.syntax.secrets import MASK, is_key_file, mask_spans, secret_spans
 from steelyard.workspace.patches import CONTEXT, patch_for
 
 _PLACEHOLDERS = re.compile(rf"{PLACEHOLDER}(_\d+_)?")
@@ -22,9 +22,16 @@ class Masker:
         self._mask = SecretMask(reversible=False)
         self._lock = threading.Lock()
         # Many edits start from the same text.
-        self._hide_code = lru_cache(maxsize=64)(self.hide)
+        self._hide_code = lru_cache(maxsize=64)(self.hide_code)
 
     def hide(self, text: str) -> str:
+        """For what is said of code, and what it prints."""
+        with self._lock:
+            return _PLACEHOLDERS.sub(MASK, self._mask.hide_words(text))
+
+    def hide_code(self, path: str, text: str) -> str:
+        if is_key_file(path):
+            return re.sub(r".+", MASK, text)
         with self._lock:
             return _PLACEHOLDERS.sub(MASK, self._mask.hide(text))
 
@@ -33,8 +40,24 @@ class Masker:
 
     def diff(self, path: str, before: str, after: str, context: int = CONTEXT) -> str:
         """Whole files are masked, since an excerpt may cut a key off from what marks it as one."""
-        sides = self._hide_code(before).encode(), self._hide_code(after).encode()
-        return patch_for(path, *sides, context=context).decode()
+        old, new = (self._hide_code(path, text).encode() for text in (before, after))
+        return patch_for(path, old, new, context=context).decode()
 
     def diff_of(self, edit: Edit, context: int = CONTEXT) -> str:
         return self.diff(edit.path, edit.before, edit.after, context)
+
+
+def bared_secrets(before: str, after: str) -> list[str]:
+    """The secrets that an edit has put where nothing marks them as secrets any more."""
+    values, was = _told_apart(before)
+    now = _told_apart(after)[1] if values else ""
+    words = {value: as_word(value) for value in values}
+    return [v for v, word in words.items() if len(word.findall(now)) > len(word.findall(was))]
+
+
+@lru_cache(maxsize=16)
+def _told_apart(text: str) -> tuple[set[str], str]:
+    """Its secrets, and the rest of it."""
+    spans = secret_spans(text)
+    values = {text[start:end] for start, end in spans if end - start >= SHORTEST_SOUGHT}
+    return values, mask_spans(text, spans)

@@ -14,8 +14,11 @@ from steelyard.fixing.guards import breaks_syntax
 from steelyard.fixing.masking import Masker
 from steelyard.fixing.rule_checks import RuleChecker
 from steelyard.fixing.runs import announce, read_fix
+from steelyard.learning.catch_up import catch_up
+from steelyard.learning.verdicts import record_outcome, withdraw_outcome
 from steelyard.store.connection import Store
 from steelyard.store.fix_runs import load_changes
+from steelyard.store.reviews import stored_findings
 from steelyard.store.verdict_log import standing_verdicts
 from steelyard.syntax.languages import detect_language
 from steelyard.workspace.applying import Changes, rebase_changes, write_changes
@@ -31,23 +34,25 @@ def patch_of(store: Store, run_id: str) -> bytes:
 
 
 def _patch(path: str, before: bytes, after: bytes) -> bytes:
-    return patch_for(path, before, after, _secret_lines(before, Masker()))
+    return patch_for(path, before, after, _secret_lines(path, before, Masker()))
 
 
 def _roughly(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
-def _secret_lines(content: bytes, masker: Masker) -> dict[int, bytes]:
+def _secret_lines(path: str, content: bytes, masker: Masker) -> dict[int, bytes]:
     text = _roughly(content)
-    lines = zip(text.split("\n"), masker.hide(text).split("\n"), content.split(b"\n"), strict=True)
+    masked = masker.hide_code(path, text)
+    lines = zip(text.split("\n"), masked.split("\n"), content.split(b"\n"), strict=True)
     return {index: raw for index, (line, shown, raw) in enumerate(lines) if line != shown}
 
 
 def exposes_secret(path: str, before: bytes, after: bytes) -> bool:
-    """An edit may also copy a secret to a line of its own."""
     masker = Masker()
-    secret = {line for side in (before, after) for line in _secret_lines(side, masker).values()}
+    secret = {
+        line for side in (before, after) for line in _secret_lines(path, side, masker).values()
+    }
     return bool(secret) and any(
         line[1:] in secret for line in _patch(path, before, after).split(b"\n")
     )
@@ -59,7 +64,7 @@ def compare_files(store: Store, run_id: str) -> list[FileComparison]:
     text_of = decode if run.root else _roughly
     comparisons = []
     for path, contents in load_changes(store, run).items():
-        before, after = (masker.hide(text_of(content)) for content in contents)
+        before, after = (masker.hide_code(path, text_of(content)) for content in contents)
         language = detect_language(path, before)
         comparisons.append(FileComparison(path=path, language=language, before=before, after=after))
     return comparisons
@@ -103,7 +108,20 @@ def _write(
         except SteelyardError:
             announce(store, run)
             raise
-        return announce(store, run.model_copy(update={"applied": state}))
+        run = announce(store, run.model_copy(update={"applied": state}))
+    _teach(store, settings, run)
+    return run
+
+
+def _teach(store: Store, settings: Settings, run: FixRun) -> None:
+    """A fix that is reverted no longer counts as landed, until it is applied again."""
+    fixed = [each.finding_id for each in run.outcomes if each.accepted and each.fate is Fate.FIXED]
+    if fixed and run.applied == "reverted":
+        withdraw_outcome(store, run.repo, fixed, "fix")
+    else:
+        for _, finding in stored_findings(store, fixed, run.repo).values():
+            record_outcome(store, run.repo, finding, "fix", good=True)
+    catch_up(store, settings)
 
 
 def _check_verdicts(store: Store, run: FixRun) -> None:

@@ -10,6 +10,8 @@ PLACEHOLDER = "STEELYARD_SECRET"
 _PLACEHOLDERS = re.compile(rf"{PLACEHOLDER}(_\d+_)?")
 # A password such as "postgres" is also an ordinary word, and is hidden only where it is one.
 _ORDINARY = re.compile(r"[A-Za-z_ -]{1,15}|.{1,5}")
+# A shorter value, such as "admin", is too likely to be an ordinary word of a sentence.
+SHORTEST_SOUGHT = 6
 
 
 class SecretMask:
@@ -38,6 +40,14 @@ class SecretMask:
                 text = text.replace(value, self._placeholders[value])
         return text
 
+    def hide_words(self, text: str) -> str:
+        """Also the secrets that read as words: outside code, nothing marks them as secrets."""
+        text = self.hide(text)
+        for value, placeholder in self._placeholders.items():
+            if len(value) >= SHORTEST_SOUGHT and value in text:
+                text = as_word(value).sub(placeholder, text)
+        return text
+
     def restore(self, text: str) -> str:
         values = {placeholder: value for value, placeholder in self._placeholders.items()}
         return _PLACEHOLDERS.sub(lambda match: values.get(match[0], match[0]), text)
@@ -48,6 +58,10 @@ class SecretMask:
         taken = set(self._placeholders.values())
         names = (f"{PLACEHOLDER}_{number}_" for number in count(len(taken) + 1))
         return next(name for name in names if name not in taken and name not in text)
+
+
+def as_word(value: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
 
 
 @lru_cache(maxsize=64)  # the reviewers of a batch all send the same code

@@ -2,18 +2,17 @@
 
 from steelyard.domain.findings import Fix
 from steelyard.domain.sources import SourceFile
+from steelyard.providers.masking import SHORTEST_SOUGHT
 from steelyard.syntax.secrets import MASK, is_key_file, mask_remark, mask_spans
 
 _MOST_SNIPPET_LINES = 20
 _LONGEST_SNIPPET_LINE = 1_000
-# A shorter value, such as "admin", is too likely to be an ordinary word of the sentence.
-_SHORTEST_SOUGHT = 6
 
 
 class Redactor:
     def __init__(self, file: SourceFile, secrets: list[tuple[int, int]]) -> None:
         values = {file.text[start:end] for start, end in secrets}
-        self._values = sorted((v for v in values if len(v) >= _SHORTEST_SOUGHT), key=len)[::-1]
+        self._values = sorted((v for v in values if len(v) >= SHORTEST_SOUGHT), key=len)[::-1]
         # The whole file is masked, since an excerpt may cut a key off from what marks it as one.
         self._lines = mask_spans(file.text, secrets).split("\n")
         self._quotable = not is_key_file(file.path)

@@ -1,6 +1,5 @@
 """Starting reviews, and reading them."""
 
-import re
 from typing import Annotated, Literal
 
 from anyio import to_thread
@@ -22,7 +21,6 @@ from steelyard.reports.formats import EXTENSIONS, MEDIA_TYPES, render
 from steelyard.review import pipeline
 from steelyard.store import reviews
 from steelyard.store.snapshots import load_source
-from steelyard.syntax.secrets import MASK, is_key_file
 
 router = APIRouter()
 
@@ -87,8 +85,7 @@ def read_source(review_id: str, path: str, caller: Viewer, server: Server) -> So
     file = load_source(server.store, header.id, path)
     if header.origin is Origin.PASTE and caller.role.covers(Role.REVIEWER):
         return file
-    text = re.sub(r".+", MASK, file.text) if is_key_file(path) else Masker().hide(file.text)
-    return file.model_copy(update={"text": text})
+    return file.model_copy(update={"text": Masker().hide_code(path, file.text)})
 
 
 @router.get("/reviews/{review_id}/report", dependencies=[VIEWERS], **downloads.DOCUMENTED)
