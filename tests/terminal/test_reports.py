@@ -18,10 +18,11 @@ from steelyard.domain.errors import UsageError
 from steelyard.domain.findings import CriticOpinion, Fix, FlowStep
 from steelyard.domain.panel import ReviewerReport
 from steelyard.domain.reviews import FileReport, GoneFinding
-from steelyard.domain.sources import SourceFile
+from steelyard.domain.sources import SkippedFile, SourceFile
 from steelyard.reports.formats import EXTENSIONS, render
 from steelyard.reports.markdown import escape, fenced
 from steelyard.reports.text import TextReport
+from steelyard.review.accounting import list_missing
 from steelyard.review.baseline import only_new
 from tests.terminal.samples import HOSTILE, finding, review
 
@@ -226,3 +227,15 @@ def test_no_report_is_written_through_a_repository_s_link(repo, tmp_path):
     (repo.path / "report.json").symlink_to(tmp_path / "profile")
     with pytest.raises(UsageError, match="link out of the tree"):
         Output([], [repo.path / "report.json"])
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
+def test_a_file_that_was_missed_is_named_once(form):
+    left_out = [
+        SkippedFile(path=f"big{number:02}.py", reason="too large", missed=True)
+        for number in range(21)
+    ] + [SkippedFile(path="logo.png", reason="binary")]
+    files = [FileReport(path=f.path, status="skipped", reason=f.reason) for f in left_out]
+    partial = review(status="incomplete", files=files, missing=list_missing([], left_out))
+    report = render(partial, form)
+    assert [report.count(file.path) for file in left_out] == [1] * len(left_out)

@@ -9,6 +9,7 @@ from steelyard.domain.sources import Snapshot, SourceFile
 from steelyard.pulls.markers import SUMMARY_MARKER
 from steelyard.reports import outline
 from steelyard.reports.markdown import code_span, escape
+from steelyard.review.accounting import skipped_besides
 from steelyard.syntax.symbols import symbols_of
 
 # Eight lists of this size stay under GitHub's 65,536 characters.
@@ -29,7 +30,7 @@ def write_summary(
     """`commented` has the ids of findings with a comment, `outside` of those with no place."""
     rest = [found for found in review.shown if found.id not in commented]
     folded = [f for f in review.findings if f.folded and f.group in (None, f.id)]
-    skipped = [file for file in review.files if file.status == "skipped"]
+    skipped = skipped_besides(review)
     commit = code_span((review.commit or "")[:12])
     blocks = [
         SUMMARY_MARKER,

@@ -72,7 +72,7 @@ def _blocks(review: Review, *, folded: bool) -> Iterator[str | None]:
     yield from _section(
         "Fixed", (f"{code_span(f.path)}: {escape(f.message)}" for f in review.fixed)
     )
-    skipped = outline.skipped_by_reason(review.files).items()
+    skipped = outline.skipped_by_reason(review).items()
     yield from _section(
         "Skipped", (f"{escape(why)}: {', '.join(map(code_span, paths))}" for why, paths in skipped)
     )

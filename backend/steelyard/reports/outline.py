@@ -1,13 +1,14 @@
 """What every format says of a review and of a finding, as plain sentences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from steelyard.domain.findings import Finding, Severity
 from steelyard.domain.panel import Usage
-from steelyard.domain.reviews import FileReport, Review
+from steelyard.domain.reviews import Review
 from steelyard.domain.scans import ScanReview, UnitReport
 from steelyard.reports.plain_text import counted
+from steelyard.review.accounting import skipped_besides
 
 UNIT_HEADINGS = ("Unit", "Files", "Lines", "Status", "Score", "Findings")
 
@@ -56,11 +57,10 @@ def _is_arbitrated(review: Review) -> bool:
     return any(report.name == "arbitrator" and report.status == "ok" for report in review.reviewers)
 
 
-def skipped_by_reason(files: Iterable[FileReport]) -> dict[str, list[str]]:
+def skipped_by_reason(review: Review) -> dict[str, list[str]]:
     paths = defaultdict(list)
-    for file in files:
-        if file.status == "skipped":
-            paths[file.reason or "skipped"].append(file.path)
+    for file in skipped_besides(review):
+        paths[file.reason or "skipped"].append(file.path)
     return dict(paths)
 
 

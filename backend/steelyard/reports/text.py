@@ -114,7 +114,7 @@ class TextReport:
         review = self._review
         for gone in review.fixed[:_MOST_NAMED]:
             yield one_line(f"Fixed: {gone.path}: {gone.message}")
-        for reason, paths in outline.skipped_by_reason(review.files).items():
+        for reason, paths in outline.skipped_by_reason(review).items():
             more = f" and {counted(len(paths) - _MOST_NAMED, 'other')}" * (len(paths) > _MOST_NAMED)
             yield from self._wrap(
                 one_line(f"Skipped ({reason}): {', '.join(paths[:_MOST_NAMED])}{more}"), ""

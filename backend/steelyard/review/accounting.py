@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from steelyard.domain.findings import Finding, Severity
 from steelyard.domain.panel import ReviewerReport, Usage
-from steelyard.domain.reviews import FileReport
+from steelyard.domain.reviews import FileReport, Review
 from steelyard.domain.sources import SkippedFile, Snapshot
 
 _STATUSES_BY_PRECEDENCE = ("failed", "ok", "skipped")
@@ -58,10 +58,20 @@ def list_missing(reports: Sequence[ReviewerReport], skipped: Iterable[SkippedFil
             by_error[report.error].append(report.name)
     missing = [f"{', '.join(names)} failed: {error}" for error, names in by_error.items()]
     missed = list({file.path: file for file in skipped if file.missed}.values())
-    missing += [f"{f.path} was not reviewed: {f.reason}" for f in missed[:_MOST_NAMED_FILES]]
+    missing += map(_not_reviewed, missed[:_MOST_NAMED_FILES])
     if len(missed) > _MOST_NAMED_FILES:
         missing.append(f"{len(missed) - _MOST_NAMED_FILES:,} more files were not reviewed.")
     return missing
+
+
+def skipped_besides(review: Review) -> list[FileReport]:
+    """The skipped files that are not named already among what the review is missing."""
+    told = set(review.missing)
+    return [f for f in review.files if f.status == "skipped" and _not_reviewed(f) not in told]
+
+
+def _not_reviewed(file: SkippedFile | FileReport) -> str:
+    return f"{file.path} was not reviewed: {file.reason}"
 
 
 def count_shown(findings: Iterable[Finding]) -> dict[Severity, int]:
