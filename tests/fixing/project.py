@@ -9,10 +9,10 @@ from steelyard.domain.fix_runs import FixRequest
 from steelyard.domain.verdicts import Verdict
 from steelyard.fixing.pipeline import run_fix
 from steelyard.fixing.results import apply_fix, patch_of
-from steelyard.fixing.runs import queue_fix
+from steelyard.fixing.runs import announce, draft_fix
 from steelyard.learning.verdicts import give_verdict
 from steelyard.review.identity import identify
-from steelyard.review.pipeline import open_review, run_review
+from steelyard.review.pipeline import draft_review, run_review
 from steelyard.store.reviews import save_review
 from steelyard.workspace.snapshots import from_paths
 from tests.standins.model_server import ModelServer
@@ -76,13 +76,14 @@ class Project:
             for number, (path, line, *reviewer) in enumerate(claims)
         ]
         findings = identify(snapshot, [[one] for one in raised])
-        review = open_review(self.store, snapshot)
+        review = draft_review(self.store, snapshot)
         self.last_review = review.model_copy(update={"status": "complete", "findings": findings})
         save_review(self.store, self.last_review)
         return self.decide()
 
     def queue(self, **request):
-        return queue_fix(self.store, FixRequest(review_id=self.last_review.id, **request))
+        asked = FixRequest(review_id=self.last_review.id, **request)
+        return announce(self.store, draft_fix(self.store, asked))
 
     def fix(self, command=None, listener=None, **request):
         run_id = self.queue(**request).id

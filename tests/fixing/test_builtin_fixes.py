@@ -10,7 +10,7 @@ from steelyard.domain.errors import UsageError
 from steelyard.domain.fix_runs import Fate, FixRequest, Proof
 from steelyard.domain.sources import Origin
 from steelyard.fixing.pipeline import run_fix
-from steelyard.fixing.runs import cancel_fix, queue_fix
+from steelyard.fixing.runs import announce, cancel_fix, draft_fix
 from steelyard.learning.activity import activity
 from steelyard.learning.catch_up import pending_verdicts
 from steelyard.learning.verdicts import accepted_ids
@@ -186,7 +186,8 @@ def test_with_no_review_named_it_takes_what_is_left_of_all_of_them(project):
         project.decide(lambda finding, name=name: finding.path == f"{name}.py")
     delete_review(project.store, project.last_review.id)
     project.write({"b.py": "print(1)\n"})
-    queued = queue_fix(project.store, FixRequest(), project.root, project.last_review.repo)
+    queued = draft_fix(project.store, FixRequest(), project.root, project.last_review.repo)
+    announce(project.store, queued)
     run = run_fix(project.store, project.settings, queued.id)
     assert [(outcome.path, outcome.fate) for outcome in run.outcomes] == [("a.py", Fate.FIXED)]
 

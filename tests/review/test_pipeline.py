@@ -5,10 +5,10 @@ import pytest
 
 from steelyard.domain.errors import NotFoundError
 from steelyard.domain.sources import Origin, SkippedFile
-from steelyard.review.pipeline import examine, fail_review, open_review, read_review, run_review
+from steelyard.review.pipeline import draft_review, examine, fail_review, read_review, run_review
 from steelyard.store import thinning
 from steelyard.store.events import events_key
-from steelyard.store.reviews import delete_review, list_reviews, locate_findings
+from steelyard.store.reviews import delete_review, list_reviews, locate_findings, save_review
 from steelyard.store.snapshots import load_snapshot
 from tests.standins.model_server import ModelServer, Reply
 from tests.standins.scripted_panel import finding, scripted_panel
@@ -118,7 +118,7 @@ def test_no_secret_is_left_in_a_review(store, settings, files):
 
 def test_an_opened_review_publishes_findings_before_it_ends(store, settings):
     snapshot = paste(UNUSED + "\nLIMIT = 1 - 1\n")
-    opened = open_review(store, snapshot)
+    save_review(store, opened := draft_review(store, snapshot))
     script = scripted_panel({"logic": [finding("app.py", "LIMIT = 1 - 1")]})
     with ModelServer(script) as server:
         review = run_review(store, server.configure(settings), snapshot, review_id=opened.id)
@@ -130,7 +130,7 @@ def test_an_opened_review_publishes_findings_before_it_ends(store, settings):
 
 
 def test_a_review_whose_job_is_lost_ends_incomplete(store):
-    opened = open_review(store, paste(UNUSED))
+    save_review(store, opened := draft_review(store, paste(UNUSED)))
     fail_review(store, opened.id, "Its worker died.")
     review = read_review(store, opened.id)
     assert (review.status, review.missing) == ("incomplete", ["Its worker died."])

@@ -58,6 +58,34 @@ def test_a_store_that_is_down_or_full_gives_503_and_then_recovers(deployment):
     wait_until(lambda: client.get("/agents/weights").json()["security"] > 1)
 
 
+def test_nothing_waits_for_a_job_that_the_store_refused(deployment):
+    deployment.bring_up("redis", "api")
+    client, store = deployment.client, deployment.store
+    done = analyze(client)
+    paste = {"source": {"kind": "paste", "code": "import os\n"}}
+    pull = {"source": {"kind": "pull-request", "url": "acme/shop#1"}}
+
+    def allow(*rules):
+        store.redis.execute_command("ACL", "SETUSER", "default", "resetkeys", *rules)
+
+    allow(f"~{store.key('[^j]*')}")
+    for call, body in (
+        ("/reviews", paste),
+        ("/reviews", pull),
+        ("/fixes", {"review_id": done["id"]}),
+    ):
+        assert client.post(call, json=body).status_code == 503
+    assert [review["id"] for review in client.get("/reviews").json()] == [done["id"]]
+    assert client.get("/fixes").json() == []
+
+    allow(f"~{store.key('[^r]*')}", f"~{store.key('r[^q]*')}")
+    started = client.post("/reviews", json=paste).json()
+    allow("~*")
+    assert len(unattended_jobs(store)) == 1
+    deployment.bring_up("worker")
+    wait_until(lambda: client.get(f"/reviews/{started['id']}").json()["status"] == "complete")
+
+
 def test_a_store_that_would_lose_data_is_named_at_start_up_and_by_doctor(deployment, cli):
     deployment.bring_up("redis")
     redis = deployment.store.redis

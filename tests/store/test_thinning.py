@@ -2,7 +2,7 @@ import pytest
 
 from steelyard.domain.fix_runs import FixRequest
 from steelyard.domain.verdicts import Verdict
-from steelyard.fixing.runs import queue_fix
+from steelyard.fixing.runs import announce, draft_fix
 from steelyard.learning.verdicts import give_verdict
 from steelyard.review.pipeline import run_review
 from steelyard.store import thinning
@@ -44,7 +44,7 @@ def test_what_verdicts_fix_runs_and_other_folders_need_stays(store, settings, re
     paste = run_review(
         store, settings, from_texts([SentText("import os\n", "a.py")], settings, repo=other.repo)
     )
-    queue_fix(store, FixRequest(review_id=fixed.id))
+    announce(store, draft_fix(store, FixRequest(review_id=fixed.id)))
     first, last_seen = review_with("abc", "os"), review_with("abc", "os")
     judged = next(finding for finding in first.findings if "abc" in finding.message)
     give_verdict(store, first.id, judged.id, Verdict(accepted=True))

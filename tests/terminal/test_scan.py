@@ -108,6 +108,8 @@ def test_a_stopped_scan_keeps_its_finished_units(cli, cli_env, project, stop):
             scan.send_signal(stop)
             said = scan.communicate(timeout=60)[1]
         assert "Traceback" not in said
+        assert "incomplete" in cli("list", cwd=project.path).stdout
+        assert "Incomplete:" in cli("show", cwd=project.path).stdout
         server.respond, server.calls = PANEL, []
         done = reviewed(cli, "--resume", re.search(r"--resume (\w+)", said)[1], env=server.env)
     assert (asked_about(server), statuses(done)) == (["knotty", "plain"], ["complete"] * 3)

@@ -8,11 +8,12 @@ from steelyard.api.sources import read_code
 from steelyard.config.loading import load_settings, read_repository_config
 from steelyard.domain.reviews import Review
 from steelyard.domain.settings import Settings
-from steelyard.review.pipeline import open_review, run_review
+from steelyard.review.pipeline import draft_review, run_review
 from steelyard.reviewers.panel.run import check_panel
 from steelyard.store.connection import Store, open_store
 from steelyard.store.metrics import count_model_call
 from steelyard.store.queues import Lane, count_workers, enqueue
+from steelyard.store.reviews import write_review
 from steelyard.telemetry.tracing import observe_model_calls
 
 _GIVE_UP = "steelyard_worker.review_jobs.give_up"
@@ -49,21 +50,30 @@ def queue_review(request: bodies.ReviewRequest, roots: list[Path]) -> Review:
     if snapshot.root and _only_other_machines_work(store):
         config = read_repository_config(snapshot.root)
         snapshot = snapshot.model_copy(update={"root": None})
-    review = open_review(store, snapshot)
-    arguments = {"review_id": review.id, "choices": choices, "repository_config": config}
-    lane = Lane.LOCAL if snapshot.root else Lane.SHARED
-    enqueue(store, lane, "steelyard_worker.review_jobs.review_code", arguments, _GIVE_UP)
-    return review
+    review = draft_review(store, snapshot)
+    return _queue(
+        store, review, "review_jobs.review_code", choices=choices, repository_config=config
+    )
 
 
 def _queue_pull_request(
     store: Store, settings: Settings, url: str, choices: dict[str, object]
 ) -> Review:
-    from steelyard.pulls.review import open_pull_review
+    from steelyard.pulls.review import draft_pull_review
 
-    review = open_pull_review(store, settings, url)
-    arguments = {"review_id": review.id, "choices": choices, "reference": url}
-    enqueue(store, Lane.SHARED, "steelyard_worker.pull_jobs.review_asked", arguments, _GIVE_UP)
+    review = draft_pull_review(store, settings, url)
+    return _queue(store, review, "pull_jobs.review_asked", choices=choices, reference=url)
+
+
+def _queue(store: Store, review: Review, job: str, **arguments: object) -> Review:
+    enqueue(
+        store,
+        Lane.LOCAL if review.root else Lane.SHARED,
+        f"steelyard_worker.{job}",
+        {"review_id": review.id, **arguments},
+        _GIVE_UP,
+        along_with=partial(write_review, store, review),
+    )
     return review
 
 

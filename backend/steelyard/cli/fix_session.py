@@ -17,10 +17,10 @@ from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Origin
 from steelyard.fixing.pipeline import run_fix
 from steelyard.fixing.results import apply_fix
-from steelyard.fixing.runs import queue_fix
+from steelyard.fixing.runs import announce, draft_fix
 from steelyard.reports.fix_runs import render_fix
+from steelyard.store.attendance import attended
 from steelyard.store.connection import open_store
-from steelyard.store.fix_runs import attended
 from steelyard.store.reviews import list_reviews, load_header
 from steelyard.workspace.approvals import approve
 from steelyard.workspace.repository import find_root, repo_name
@@ -43,12 +43,12 @@ class FixSession:
             )
         if root and request.tests and test_command is None:
             _seek_approval(root, settings, apply=apply)
-        queued = queue_fix(store, request, root, repo_name(root, settings) if root else None)
+        queued = draft_fix(store, request, root, repo_name(root, settings) if root else None)
         with attended(store, queued.id), _checkout(settings, review, test_command) as checkout:
             run = run_fix(
                 store,
                 settings,
-                queued.id,
+                announce(store, queued).id,
                 test_command=test_command,
                 checkout=checkout,
                 listener=_show,

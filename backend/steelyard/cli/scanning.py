@@ -1,6 +1,7 @@
 """`--scan` and `--resume`."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from steelyard.domain.scans import Scan, ScanReview, Unit, UnitResult
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
 from steelyard.reports.plain_text import one_line
-from steelyard.review.scan import find_scan, open_scan, run_scan
+from steelyard.review.scan import find_scan, new_scan, run_scan
+from steelyard.store.attendance import attended
 from steelyard.store.connection import open_store
 
 
@@ -51,9 +53,6 @@ def scan(
         env_file=flags.env_file and flags.env_file.absolute(),
         new_only=request.new_only,
     )
-    scan_id = request.resume or open_scan(store, settings, snapshot, asked)
-    if not request.quiet:
-        say(f"Scan {scan_id}. If it stops, go on with `steelyard review --resume {scan_id}`.")
 
     def tell(unit: Unit, result: UnitResult) -> None:
         errors = [report.error for report in result.contribution.reviewers if report.error]
@@ -61,7 +60,14 @@ def scan(
         if not request.quiet:
             say(one_line(f"Unit {unit.name}: {outcome}"))
 
-    with Progress(quiet=request.quiet, lines=False) as progress:
+    with ExitStack() as held:
+        if scan_id := request.resume:
+            held.enter_context(attended(store, scan_id))
+        else:
+            scan_id = held.enter_context(new_scan(store, settings, snapshot, asked))
+        if not request.quiet:
+            say(f"Scan {scan_id}. If it stops, go on with `steelyard review --resume {scan_id}`.")
+        progress = held.enter_context(Progress(quiet=request.quiet, lines=False))
         return run_scan(
             store,
             settings,

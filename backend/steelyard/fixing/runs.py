@@ -6,16 +6,20 @@ from pathlib import Path
 
 from steelyard.domain.errors import UsageError
 from steelyard.domain.fix_runs import Fate, FixRequest, FixRun, FixRunUpdated, FixStatus
+from steelyard.store.attendance import ABANDONED, is_abandoned
 from steelyard.store.connection import Store
 from steelyard.store.events import publish
-from steelyard.store.fix_runs import is_abandoned, list_runs, load_run, request_cancel, save_run
+from steelyard.store.fix_runs import list_runs, load_run, request_cancel, save_run
 from steelyard.store.reviews import load_header
 
 
-def queue_fix(
+def draft_fix(
     store: Store, request: FixRequest, root: Path | None = None, repo: str | None = None
 ) -> FixRun:
-    """A request that names no review needs the tree's `root` and its repository's name."""
+    """It is not stored yet, since it must never wait for a job or a command that is not coming.
+
+    A request that names no review needs the tree's `root` and its repository's name.
+    """
     if request.review_id is not None:
         review = load_header(store, request.review_id)
         if review.status == "running":
@@ -23,10 +27,9 @@ def queue_fix(
         root, repo = review.root, review.repo
     elif root is None or repo is None:
         raise UsageError("Name the review whose findings are to be fixed.")
-    run = FixRun(
+    return FixRun(
         id=secrets.token_hex(4), repo=repo, root=root, request=request, created_at=datetime.now(UTC)
     )
-    return announce(store, run)
 
 
 def read_fix(store: Store, run_id: str) -> FixRun:
@@ -44,7 +47,7 @@ def _current(store: Store, run: FixRun) -> FixRun:
     if run.finished or not is_abandoned(store, run.id):
         return run
     run = load_run(store, run.id)  # it may have finished just now
-    return run if run.finished else stopped(run, "incomplete", "Its command ended before it did.")
+    return run if run.finished else stopped(run, "incomplete", ABANDONED)
 
 
 def cancel_fix(store: Store, run_id: str) -> FixRun:

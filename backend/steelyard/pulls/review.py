@@ -15,7 +15,7 @@ from steelyard.forges.github.references import parse_reference
 from steelyard.pulls.posting import Posting
 from steelyard.pulls.snapshot import Configure, base_settings, take_snapshot
 from steelyard.pulls.workflow import report_in_workflow
-from steelyard.review.pipeline import open_review, run_review
+from steelyard.review.pipeline import draft_review, run_review
 from steelyard.store.connection import Store
 from steelyard.store.reviews import save_review
 from steelyard.store.snapshots import save_snapshot
@@ -25,12 +25,12 @@ class SupersededError(ConflictError):
     """A newer push has replaced the commit that was to be reviewed."""
 
 
-def open_pull_review(store: Store, settings: Settings, reference: str) -> Review:
+def draft_pull_review(store: Store, settings: Settings, reference: str) -> Review:
     """A running review for a job to fill. Nothing is asked of GitHub yet."""
     parsed = parse_reference(reference)
     repo = settings.repo or f"{parsed.host or 'github.com'}/{parsed.project}".lower()
     empty = Snapshot(repo=repo, origin=Origin.PULL_REQUEST, title=str(parsed), files=[])
-    return open_review(store, empty)
+    return draft_review(store, empty)
 
 
 def review_pull_request(

@@ -22,11 +22,13 @@ from steelyard.store.snapshots import save_snapshot
 from steelyard.store.thinning import thin_history
 
 
-def open_review(store: Store, snapshot: Snapshot) -> Review:
-    """Stores a running review with its code, for a job to fill through `run_review`."""
+def draft_review(store: Store, snapshot: Snapshot) -> Review:
+    """A running review for `run_review` to fill. Only its code is stored.
+
+    The caller stores it with its job, or once it attends it, so that it cannot run for ever.
+    """
     review = _blank(snapshot)
     save_snapshot(store, review.id, snapshot)
-    save_review(store, review)
     return review
 
 

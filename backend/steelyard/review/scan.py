@@ -3,7 +3,8 @@
 The rules read all the units together, since flows and import cycles cross packages.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from steelyard.domain.errors import NotFoundError
@@ -11,22 +12,27 @@ from steelyard.domain.events import ReviewListener
 from steelyard.domain.scans import Scan, ScanReview, Unit, UnitResult
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import SkippedFile, Snapshot
-from steelyard.review.pipeline import fail_review, open_review, run_review
+from steelyard.review.pipeline import draft_review, fail_review, run_review
 from steelyard.review.scan_panel import WAITING, ScanPanel, part_of
 from steelyard.review.scan_plan import plan_units
 from steelyard.review.scan_reports import report_units
 from steelyard.reviewers.panel.run import check_panel
+from steelyard.store.attendance import attended
 from steelyard.store.connection import Store
 from steelyard.store.reviews import load_header, save_review
 from steelyard.store.scans import load_result, load_scan, save_result, save_scan
 from steelyard.store.snapshots import save_snapshot
 
 
-def open_scan(store: Store, settings: Settings, snapshot: Snapshot, scan: Scan) -> str:
+@contextmanager
+def new_scan(store: Store, settings: Settings, snapshot: Snapshot, scan: Scan) -> Iterator[str]:
+    """Gives the scan's id, and attends it."""
     check_panel(snapshot, settings)
-    scan_id = open_review(store, part_of(snapshot, [])).id
-    save_scan(store, scan_id, scan)
-    return scan_id
+    review = draft_review(store, part_of(snapshot, []))
+    with attended(store, review.id):
+        save_scan(store, review.id, scan)
+        save_review(store, review)
+        yield review.id
 
 
 def find_scan(store: Store, scan_id: str) -> Scan:

@@ -2,9 +2,10 @@
 
 import time
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import cast
+
+from redis.client import Pipeline
 
 from steelyard.domain.errors import NotFoundError
 from steelyard.domain.fix_runs import FixRun
@@ -20,15 +21,19 @@ def _history_keys(store: Store, run: FixRun) -> list[str]:
 
 
 def save_run(store: Store, run: FixRun) -> None:
-    kept = store.settings.retention_seconds
     with store.redis.pipeline() as transaction:
-        transaction.set(store.key("fix", run.id), run.model_dump_json(), ex=kept)
-        transaction.expire(store.key("fix-changes", run.id), kept)
-        for history in _history_keys(store, run):
-            transaction.zadd(history, {run.id: run.created_at.timestamp()})
-            transaction.zremrangebyscore(history, 0, time.time() - kept)
-            transaction.expire(history, kept)
+        write_run(store, run, transaction)
         transaction.execute()
+
+
+def write_run(store: Store, run: FixRun, transaction: Pipeline) -> None:
+    kept = store.settings.retention_seconds
+    transaction.set(store.key("fix", run.id), run.model_dump_json(), ex=kept)
+    transaction.expire(store.key("fix-changes", run.id), kept)
+    for history in _history_keys(store, run):
+        transaction.zadd(history, {run.id: run.created_at.timestamp()})
+        transaction.zremrangebyscore(history, 0, time.time() - kept)
+        transaction.expire(history, kept)
 
 
 def load_run(store: Store, run_id: str) -> FixRun:
@@ -79,22 +84,6 @@ def load_changes(store: Store, run: FixRun) -> dict[str, tuple[bytes, bytes]]:
         return zlib.decompress(stored[f"{side}:{path}".encode()])
 
     return {f.path: (content("before", f.path), content("after", f.path)) for f in run.files}
-
-
-@contextmanager
-def attended(store: Store, run_id: str) -> Iterator[None]:
-    """For a run that no worker will take over. The server sees its process end, even by a kill."""
-    key = store.key("fix-attended", run_id)
-    with store.redis.pubsub() as line:  # type: ignore[no-untyped-call]
-        line.subscribe(key)
-        line.get_message(timeout=None)
-        store.redis.set(key, 1, ex=store.settings.retention_seconds)
-        yield
-
-
-def is_abandoned(store: Store, run_id: str) -> bool:
-    key = store.key("fix-attended", run_id)
-    return bool(store.redis.exists(key)) and not store.redis.pubsub_numsub(key)[0][1]
 
 
 def request_cancel(store: Store, run_id: str) -> None:

@@ -6,11 +6,15 @@ slow to notice other deaths, so a job also stays in the ledger until it has been
 
 import socket
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from redis.client import Pipeline
+
 from steelyard.domain.record import Record
-from steelyard.store.connection import Store
+from steelyard.store.connection import STORE_FAILURES, Store
 
 if TYPE_CHECKING:
     from rq import Queue
@@ -67,15 +71,30 @@ def open_queue(store: Store, name: str) -> "Queue":
 
 
 def enqueue(
-    store: Store, lane: Lane, function: str, arguments: dict[str, Any], on_lost: str | None = None
+    store: Store,
+    lane: Lane,
+    function: str,
+    arguments: dict[str, Any],
+    on_lost: str | None = None,
+    *,
+    along_with: Callable[[Pipeline], None] | None = None,
 ) -> str:
-    """The job is run again if its worker dies, so it must be safe to repeat."""
+    """The job is run again if its worker dies, so it must be safe to repeat.
+
+    `along_with` writes the record that waits for the job: both are stored, or neither.
+    """
     job_id = uuid.uuid4().hex
     order = Order(
         queue=lane.queue_name(store), function=function, arguments=arguments, on_lost=on_lost
     )
-    store.redis.hset(_ledger_keys(store)[0], job_id, order.model_dump_json())
-    push(open_queue(store, order.queue), order, job_id)
+    with store.redis.pipeline() as transaction:
+        if along_with:
+            along_with(transaction)
+        transaction.hset(_ledger_keys(store)[0], job_id, order.model_dump_json())
+        transaction.execute()
+    # The workers queue whatever they find only in the ledger, so the job is taken on either way.
+    with suppress(*STORE_FAILURES):
+        push(open_queue(store, order.queue), order, job_id)
     return job_id
 
 

@@ -4,9 +4,12 @@ import json
 import time
 from collections.abc import Sequence
 
+from redis.client import Pipeline
+
 from steelyard.domain.errors import NotFoundError
 from steelyard.domain.findings import Finding
 from steelyard.domain.reviews import Review, ReviewHeader
+from steelyard.store.attendance import ABANDONED, is_abandoned
 from steelyard.store.connection import Store
 from steelyard.store.events import events_key
 from steelyard.store.fix_runs import delete_runs_of
@@ -34,29 +37,33 @@ def _history_key(store: Store, repo: str | None) -> str:
 
 
 def save_review(store: Store, review: Review) -> None:
+    with store.redis.pipeline() as transaction:
+        write_review(store, review, transaction)
+        transaction.execute()
+
+
+def write_review(store: Store, review: Review, transaction: Pipeline) -> None:
     kept = store.settings.retention_seconds
     details = review.model_dump(mode="json", exclude={*_HEADER_FIELDS, "findings"})
     details["findings"] = [finding.id for finding in review.findings]
     findings = findings_key(store, review.id)
-    with store.redis.pipeline() as transaction:
-        header = review.model_dump_json(include=_HEADER_FIELDS)
-        transaction.set(header_key(store, review.id), header, ex=kept)
-        transaction.set(_details_key(store, review.id), json.dumps(details), ex=kept)
-        transaction.delete(findings)
-        if review.findings:
-            transaction.hset(findings, mapping={f.id: f.model_dump_json() for f in review.findings})
-            transaction.expire(findings, kept)
-        for history in (_history_key(store, None), _history_key(store, review.repo)):
-            transaction.zadd(history, {review.id: review.created_at.timestamp()})
-            transaction.zremrangebyscore(history, 0, time.time() - kept)
-        transaction.execute()
+    header = review.model_dump_json(include=_HEADER_FIELDS)
+    transaction.set(header_key(store, review.id), header, ex=kept)
+    transaction.set(_details_key(store, review.id), json.dumps(details), ex=kept)
+    transaction.delete(findings)
+    if review.findings:
+        transaction.hset(findings, mapping={f.id: f.model_dump_json() for f in review.findings})
+        transaction.expire(findings, kept)
+    for history in (_history_key(store, None), _history_key(store, review.repo)):
+        transaction.zadd(history, {review.id: review.created_at.timestamp()})
+        transaction.zremrangebyscore(history, 0, time.time() - kept)
 
 
 def load_header(store: Store, review_id: str) -> ReviewHeader:
     header = store.redis.get(header_key(store, review_id))
     if header is None:
         raise _unknown(review_id)
-    return ReviewHeader.model_validate_json(header)
+    return _current(store, header)
 
 
 def load_review(store: Store, review_id: str) -> Review:
@@ -69,7 +76,16 @@ def load_review(store: Store, review_id: str) -> Review:
         raise _unknown(review_id)
     fields = json.loads(header) | json.loads(details)
     fields["findings"] = [Finding.model_validate_json(findings[key]) for key in fields["findings"]]
+    if fields["status"] == "running" and is_abandoned(store, review_id):
+        fields |= {"status": "incomplete", "missing": [*fields["missing"], ABANDONED]}
     return Review.model_validate(fields)
+
+
+def _current(store: Store, stored: str | bytes) -> ReviewHeader:
+    header = ReviewHeader.model_validate_json(stored)
+    if header.status == "running" and is_abandoned(store, header.id):
+        return header.model_copy(update={"status": "incomplete"})
+    return header
 
 
 def list_reviews(
@@ -78,7 +94,7 @@ def list_reviews(
     """Newest first."""
     ids = store.redis.zrevrange(_history_key(store, repo), offset, offset + limit - 1)
     headers = store.redis.mget([header_key(store, str(key)) for key in ids]) if ids else []
-    return [ReviewHeader.model_validate_json(header) for header in headers if header]
+    return [_current(store, header) for header in headers if header]
 
 
 def delete_review(store: Store, review_id: str) -> None:

@@ -1,5 +1,6 @@
 """Fix runs: from accepted findings to a patch, and from the patch to the tree."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from anyio import to_thread
@@ -18,7 +19,7 @@ from steelyard.domain.settings import Settings
 from steelyard.fixing import results, runs
 from steelyard.reports.fix_runs import render_fix
 from steelyard.reports.formats import EXTENSIONS, MEDIA_TYPES
-from steelyard.store.fix_runs import load_changes
+from steelyard.store.fix_runs import load_changes, write_run
 from steelyard.store.queues import Lane, enqueue
 from steelyard.store.reviews import load_review
 
@@ -49,10 +50,11 @@ def start_fix(body: FixOrder, caller: Reviewer, server: Server) -> FixRun:
     server.review_rate.admit(caller.person)
     tests = caller.role is Role.ADMIN and body.run_tests is not False
     request = FixRequest(review_id=review.id, finding_ids=body.finding_ids, tests=tests)
-    run = runs.queue_fix(server.store, request)
+    run = runs.draft_fix(server.store, request)
     lane = Lane.LOCAL if run.root else Lane.SHARED
     arguments = {"run_id": run.id, "model": body.model}
-    enqueue(server.store, lane, f"{_JOBS}.fix", arguments, on_lost=f"{_JOBS}.give_up")
+    write = partial(write_run, server.store, run)
+    enqueue(server.store, lane, f"{_JOBS}.fix", arguments, f"{_JOBS}.give_up", along_with=write)
     return run
 
 
