@@ -150,3 +150,16 @@ def test_a_chosen_model_debates_live_and_its_failure_is_loud(cli_env, settings, 
             expect(seats.filter(has_text="scanner")).to_contain_text("done")
             expect(page.get_by_text("Running", exact=True)).to_have_count(0)
             assert {call.role for call in model.calls[asked_before:]} == {"scanner"}
+
+
+def test_each_interface_says_how_to_name_a_language_that_is_not_detected(server, visit, cli):
+    assert "--language python" in cli("review", "--code", "hello").stderr
+    refused = server.client.post("/analyze", json={"code": "hello"})
+    assert (refused.status_code, refused.json()["field"]) == (422, "language")
+    assert '"language": "python"' in refused.json()["detail"]
+    page = visit(server.address)
+    editor(page).fill("hello")
+    button(page, "Review").click()
+    expect(page.get_by_role("alert")).to_contain_text("under “Detect language”")
+    page.get_by_label("Language").select_option("python")
+    review(page)

@@ -5,10 +5,12 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import Field
 from redis import RedisError
 
 from steelyard.domain import errors
 from steelyard.domain.record import Record
+from steelyard.review.pastes import NoLanguageError
 
 _STATUSES = (
     (errors.ForbiddenError, 403),
@@ -24,6 +26,7 @@ _MOST_FIELDS_NAMED = 5
 
 class Refusal(Record):
     detail: str
+    field: str | None = Field(default=None, description="One that this body has to fill in.")
 
 
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -32,10 +35,11 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def refusal(status: int, detail: str) -> JSONResponse:
+def refusal(status: int, detail: str, **more: str) -> JSONResponse:
     headers = {"Retry-After": "1"} if status == 503 else None
     # A message may quote a name that is not valid Unicode.
-    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
+    body = {"detail": detail.encode(errors="replace").decode(), **more}
+    return JSONResponse(body, status, headers)
 
 
 def answer_errors(app: FastAPI) -> None:
@@ -43,6 +47,10 @@ def answer_errors(app: FastAPI) -> None:
     async def explain(_: Request, error: errors.SteelyardError) -> JSONResponse:
         statuses = (status for kind, status in _STATUSES if isinstance(error, kind))
         return refusal(next(statuses, _FAILED_DEPENDENCY), str(error))
+
+    @app.exception_handler(NoLanguageError)
+    async def ask_for_language(_: Request, error: NoLanguageError) -> JSONResponse:
+        return refusal(422, str(error), field="language")
 
     @app.exception_handler(RedisError)
     async def explain_store(_: Request, error: RedisError) -> JSONResponse:

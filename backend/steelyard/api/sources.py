@@ -10,6 +10,7 @@ from steelyard.config.loading import load_settings
 from steelyard.domain.errors import TooLargeError, UsageError
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
+from steelyard.review.pastes import from_paste
 from steelyard.syntax.languages import canonical_language
 from steelyard.workspace.repository import find_root
 from steelyard.workspace.snapshots import SentText, from_diff, from_paths, from_texts
@@ -23,8 +24,11 @@ class Reading(NamedTuple):
 def read_code(source: bodies.Code, settings: Settings, roots: Sequence[Path]) -> Reading:
     match source:
         case bodies.PasteSource():
-            texts = [SentText(source.code, language=source.language)]
-            return Reading(from_texts(texts, settings, repo=source.repo), settings)
+            remedy = 'Name it beside `code`, as in `"language": "python"`.'
+            paste = from_paste(
+                source.code, source.language, settings, repo=source.repo, remedy=remedy
+            )
+            return Reading(paste, settings)
         case bodies.FilesSource():
             texts = [SentText(file.content, file.path, file.language) for file in source.files]
             return Reading(from_texts(texts, settings, repo=source.repo), settings)

@@ -11,9 +11,10 @@ from steelyard.config.loading import load_settings
 from steelyard.domain.errors import TooLargeError, UsageError
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Snapshot
+from steelyard.review.pastes import from_paste
 from steelyard.workspace.encoding import EncodingError, decode
 from steelyard.workspace.repository import find_root
-from steelyard.workspace.snapshots import SentText, from_diff, from_paths, from_staged, from_texts
+from steelyard.workspace.snapshots import from_diff, from_paths, from_staged
 from steelyard.workspace.source_files import size_reason
 
 # Each flag, and those that it cannot be given with.
@@ -85,7 +86,8 @@ class ReviewRequest:
     def snapshot(self, settings: Settings) -> Snapshot:
         if self.code is not None or "-" in self.paths:
             text = _read_standard_input(settings) if self.code is None else self.code
-            return from_texts([SentText(text, language=self.language)], settings, repo=self.repo)
+            remedy = "Name it with --language, as in `--language python`."
+            return from_paste(text, self.language, settings, repo=self.repo, remedy=remedy)
         if self.staged:
             return from_staged(find_root(self.places), settings, self.places)
         if self.diff:

@@ -1,14 +1,15 @@
 import { MutationCache, QueryCache, QueryClient } from "@tanstack/react-query";
 import createClient from "openapi-fetch";
-import type { paths } from "./schema";
+import type { components, paths } from "./schema";
 
 export const api = createClient<paths>();
 
-class ApiError extends Error {
+export class ApiError extends Error {
   /** `status` is 0 when the server gave no answer. */
   constructor(
     message: string,
     readonly status: number,
+    readonly field?: string | null,
   ) {
     super(message);
   }
@@ -22,10 +23,11 @@ export async function answer<Body>(
     throw new ApiError("The server cannot be reached.", 0);
   });
   if (response.ok) return data as Body;
-  const detail = error instanceof Object && "detail" in error ? error.detail : undefined;
+  const { detail, field } = (error ?? {}) as Partial<components["schemas"]["Refusal"]>;
   throw new ApiError(
     typeof detail === "string" ? detail : `The server answered ${response.status}.`,
     response.status,
+    field,
   );
 }
 

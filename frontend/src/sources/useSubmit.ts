@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { useLocation } from "wouter";
-import { answer, api, cache } from "../api/client";
+import { answer, api, ApiError, cache } from "../api/client";
 import type { Source } from "../api/records";
 import { useSession } from "../session/useSession";
 import { usePulse } from "../trust/LiveTrust";
@@ -37,6 +37,14 @@ async function sourceOf(id: string, draft: Draft): Promise<Source> {
   return kind === "folder" ? { kind, path } : { kind, path, base: draft.base.trim() || undefined };
 }
 
+function inWordsOfThePage(error: Error): never {
+  if (error instanceof ApiError && error.field === "language")
+    throw new Error(
+      "The code's language cannot be told from its text. Choose it above, under “Detect language”.",
+    );
+  throw error;
+}
+
 /** Sends a draft, and opens its review. */
 export function useSubmit(id: string) {
   const { signedIn } = useSession();
@@ -56,7 +64,7 @@ export function useSubmit(id: string) {
     async mutationFn() {
       const draft = readDraft(id);
       const source = await sourceOf(id, draft);
-      const review = await send(source, draft);
+      const review = await send(source, draft).catch(inWordsOfThePage);
       rememberReview(review, source, signedIn);
       // Read again, to keep what was typed while waiting.
       changeDraft(review.id, readDraft(id));
