@@ -4,7 +4,7 @@ import re
 from textwrap import dedent
 
 from steelyard.reviewers.rules.examining import allow_deep_recursion
-from steelyard.reviewers.rules.security.analysis import conclude, gather
+from steelyard.reviewers.rules.security.analysis import DATA_FLOW, conclude, gather
 from steelyard.syntax.parsing import parse
 from tests.support.snapshots import paste
 
@@ -13,9 +13,8 @@ def findings_in(files, **fields):
     allow_deep_recursion()
     texts = {"app.py": files} if isinstance(files, str) else files
     snapshot = paste({path: dedent(text) for path, text in texts.items()}, **fields)
-    return list(
-        conclude(lambda: {file.path: gather(parse(file)) for file in snapshot.files}, snapshot)
-    )
+    code = [file for file in snapshot.files if file.language in DATA_FLOW.languages]
+    return list(conclude(lambda: {file.path: gather(parse(file)) for file in code}, snapshot))
 
 
 def assert_as_marked(files):

@@ -273,3 +273,41 @@ def test_ambiguous_repeats_blow_up(pattern):
 )
 def test_other_patterns_do_not(pattern):
     assert not blows_up(pattern)
+
+
+def test_calls_that_are_put_off_and_fields_of_a_dataclass_are_followed():
+    assert_as_marked("""
+        import flask
+        class Job:
+            def load(self):
+                open(self.owner)
+                open(self.path)  # <- path-traversal
+        def in_pool(fixed, path):
+            open(fixed)
+            open(path)  # <- path-traversal
+        def in_thread(path):
+            open(path)  # <- path-traversal
+        def in_queue(path):
+            open(path)  # <- path-traversal
+        def start():
+            path = request.args["path"]
+            Job(path=path, owner="me").load()
+            loop.run_in_executor(None, in_pool, "a", path)
+            Thread(target=in_thread, args=(path,))
+            in_queue.delay(path)
+    """)
+
+
+def test_an_inner_function_that_leads_back_to_its_definition_ends():
+    assert_as_marked("""
+        import flask
+        def retry(path):
+            def later():
+                if path:
+                    if path:
+                        if path:
+                            retry(path)
+            open(path)  # <- path-traversal
+        def start():
+            retry(request.args["path"])
+    """)

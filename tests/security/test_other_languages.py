@@ -1,6 +1,6 @@
 import pytest
 
-from tests.security.marked import assert_as_marked
+from tests.security.marked import assert_as_marked, findings_in
 
 
 @pytest.mark.parametrize("extension", ["js", "ts", "tsx"])
@@ -197,3 +197,64 @@ def test_net_http_and_gin():
             """,
         }
     )
+
+
+@pytest.mark.parametrize(
+    ("between", "fixes"),
+    [
+        ("", [(3, 4, "c.setSecure(true);\nc.setHttpOnly(true);\n")]),
+        ("log(c);\n", [(3, 3, "c.setSecure(true);\n"), (5, 5, "c.setHttpOnly(true);\n")]),
+    ],
+)
+def test_every_cookie_flag_that_is_turned_off_gets_fixed(between, fixes):
+    body = f"c.setSecure(false);\n{between}c.setHttpOnly(false);\n"
+    found = findings_in({"A.java": "class A {\nvoid f(Cookie c) {\n" + body + "}\n}\n"})
+    assert [(one.fix.line, one.fix.end_line, one.fix.replacement) for one in found] == fixes
+
+
+def test_archive_members_joined_to_a_folder():
+    assert_as_marked(
+        {
+            "unpack.go": """
+                package app
+                func unzip(archive, folder string) {
+                    reader, _ := zip.OpenReader(archive)
+                    for _, file := range reader.File {
+                        os.Create(filepath.Join(folder, file.Name)) // <- unsafe-archive-extraction
+                    }
+                }
+                func untar(reader *tar.Reader, folder string) {
+                    header, _ := reader.Next()
+                    os.Create(filepath.Join(folder, header.Name)) // <- unsafe-archive-extraction
+                }
+                func careful(header *tar.Header, folder string) {
+                    if filepath.IsLocal(header.Name) {
+                        os.Create(filepath.Join(folder, header.Name))
+                    }
+                }
+            """,
+            "Unpack.java": """
+                class Unpack {
+                  File place(ZipEntry entry, File folder) {
+                    return new File(folder, entry.getName()); // <- unsafe-archive-extraction
+                  }
+                  void careful(ZipEntry entry, Path folder) {
+                    if (!folder.resolve(entry.getName()).normalize().startsWith(folder)) fail();
+                  }
+                }
+            """,
+        }
+    )
+
+
+@pytest.mark.parametrize(("package", "rules"), [("text", ["xss"]), ("html", [])])
+def test_only_gos_text_templates_leave_a_page_unescaped(package, rules):
+    source = f"""
+        package app
+        import "{package}/template"
+        var page = template.Must(template.New("page").Parse("<b>{{{{.}}}}</b>"))
+        func show(w http.ResponseWriter, r *http.Request) {{
+            page.Execute(w, r.FormValue("name"))
+        }}
+    """
+    assert [one.rule for one in findings_in({"page.go": source})] == rules

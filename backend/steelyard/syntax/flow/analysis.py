@@ -63,6 +63,14 @@ def analyse_together(run: Run, path: str, offsets: Collection[int] = ()) -> None
             _analyse(run, closure)
 
 
+def files_with_requests(project: Project) -> list[str]:
+    return [
+        path
+        for path, file in project.files.items()
+        if path in project.registered or project.model.may_handle_requests(file)
+    ]
+
+
 def start(project: Project, observer: Observer) -> Run:
     return Run(project, observer, _EVALUATORS, budget=CALLS_FOLLOWED_FROM_ONE_FUNCTION)
 

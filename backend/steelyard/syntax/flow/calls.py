@@ -6,6 +6,7 @@ from steelyard.syntax.flow import code, library
 from steelyard.syntax.flow.frames import IMPORTED, Class, Closure, Event, Frame, Site
 from steelyard.syntax.flow.invoking import invoke, summarize
 from steelyard.syntax.flow.linking import resolve
+from steelyard.syntax.flow.model import Effect
 from steelyard.syntax.flow.names import last_of
 from steelyard.syntax.flow.reading import method_of
 from steelyard.syntax.flow.values import CLEAN, HOLE, Target, Value, either, taints_of
@@ -21,14 +22,18 @@ def call(frame: Frame, call: code.Call) -> Value:
     site = _site_of(frame, call)
     if frame.web:
         frame.trace.append(site)
-    observer = frame.run.observer
-    if code.SPREAD in site.keywords or observer.wants(Event.CALL, last_of(site.subject.name)):
+    observer, last = frame.run.observer, last_of(site.subject.name)
+    builds = code.SPREAD in site.keywords or (frame.web and call.node.type == "new_expression")
+    if builds or observer.wants(Event.CALL, last):
         observer.see(site)
     given = [site.receiver, *site.arguments, *site.keywords.values()]
     is_local = any(target is not IMPORTED for target in site.subject.targets)
     result = None if is_local else library.known_result(site)
     if result is None:
-        result = _follow(site, given) or library.guessed_result(site, call)
+        deferred = _deferred(site) if last in frame.model.effect_table else None
+        result = _follow(deferred or site, given) or library.guessed_result(site, call)
+    if last in frame.model.assertion_table and _is_discarded(site):
+        library.note_assertion(site)
     if result.taints or any(value.taints for value in given):
         result = library.as_check(site, _call_back(site, result))
     return result
@@ -52,6 +57,22 @@ def _site_of(frame: Frame, call: code.Call) -> Site:
     return Site(Event.CALL, callee, call.node, frame, arguments, keywords, receiver)
 
 
+def _deferred(site: Site) -> Site | None:
+    """The call put off by `to_thread(f, x)`, `Thread(target=f, args=[x])` or `f.delay(x)`."""
+    if Effect.DEFER not in site.frame.model.effect_table.find(site.subject.name):
+        return None
+    if "target" in site.keywords:
+        arguments = [*(site.keywords.get("args", CLEAN).items or {}).values()]
+        return site._replace(subject=site.keywords["target"], arguments=arguments, keywords={})
+    if site.subject.name.endswith(".delay"):
+        return site._replace(subject=site.receiver, receiver=CLEAN)
+    for place, function in enumerate(site.arguments[:2]):
+        if function.targets:
+            rest = site.arguments[place + 1 :]
+            return site._replace(subject=function, arguments=rest, receiver=CLEAN)
+    return None
+
+
 def _follow(site: Site, given: list[Value]) -> Value | None:
     frame, run = site.frame, site.frame.run
     carries = any(value.taints and (value.is_notable or _is_built(value)) for value in given)
@@ -73,7 +94,7 @@ def _follow(site: Site, given: list[Value]) -> Value | None:
     ]
     if not results:
         return None
-    result = reduce(either, results)
+    result = library.as_named(site, reduce(either, results))
     return result if result.name else result._replace(name=site.subject.name)
 
 
@@ -108,7 +129,9 @@ def _construct(site: Site, owner: Class, *, carries: bool) -> Value:
         if isinstance(closure, Closure):
             this = _run(site, closure, carries=True).state.variables.get(model.receivers[0], CLEAN)
             return instance._replace(items=this.items)
-    return instance
+    # With no constructor of its own, it keeps each keyword as a field, as a dataclass does.
+    is_plain = carries and not site.arguments and code.SPREAD not in site.keywords
+    return instance._replace(items=dict(site.keywords.items())) if is_plain else instance
 
 
 def _run(site: Site, closure: Closure, *, carries: bool) -> Frame:

@@ -79,6 +79,8 @@ def leave(frame: Frame, leaving: code.Leave) -> Value:
         if frame.is_entry and value.is_notable:
             site = Site(Event.RETURN, Value(frame.function_name), leaving.node, frame, (value,))
             frame.run.observer.see(site)
+        if value.proofs:
+            value = value._replace(proofs=tuple(p for p in value.proofs if not p.is_variable))
         if value.is_notable:
             note = f"returned by `{frame.function_name or 'a function'}`"
             value = value.passing(frame.step(leaving.node, note))

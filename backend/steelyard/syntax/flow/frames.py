@@ -16,6 +16,8 @@ from steelyard.syntax.flow.values import CLEAN, Proof, Step, Target, Value, eith
 from steelyard.syntax.flow.words import Words, any_within
 from steelyard.syntax.parsing import ParsedFile
 
+_VERBS = ("get", "post", "put", "patch", "delete")
+
 
 class Event(Enum):
     CALL = auto()
@@ -64,6 +66,7 @@ class Run:
     budget: int = 0  # calls that the present entry may still follow
     outer_reads: int = 0  # of values that other code may change, so that no test on them is sure
     reached_out: bool = False  # whether another file might have told more
+    inner_running: set[code.Function] = field(default_factory=set)
     trigger_places: dict[str, list[int]] = field(default_factory=dict)
 
     def has_trigger(self, file: ParsedFile, node: Node) -> bool:
@@ -79,11 +82,15 @@ class State:
     alive: bool = True
 
     def assuming(self, proofs: Sequence[Proof] = (), *, outcome: bool = True) -> "State":
-        checked = dict(self.checked)
+        variables, checked = dict(self.variables), dict(self.checked)
         for proof in proofs:
-            if proof.outcome is outcome:
+            if proof.outcome is not outcome:
+                continue
+            if not proof.is_variable:
                 checked[proof.origin] = checked.get(proof.origin, frozenset()) | proof.categories
-        return State(dict(self.variables), checked, self.alive)
+            elif proof.origin in variables:
+                variables[proof.origin] = variables[proof.origin].cleaned(proof.categories)
+        return State(variables, checked, self.alive)
 
 
 def merged(states: Sequence[State]) -> State:
@@ -109,6 +116,7 @@ class Closure(Target):
     scope: "Frame"
     has_run: bool = False
     summary: "Frame | None" = None  # its run with nothing known of its arguments
+    supplies: Value | None = None  # what it gives the routes that depend on it
 
     @property
     def source(self) -> bytes:
@@ -119,11 +127,17 @@ class Closure(Target):
     def text(self) -> str:
         return without_prose(self.source, self.scope.model.family)
 
-    @property
+    @cached_property
     def heading(self) -> str:
-        """Its decorators and its signature."""
+        """Its decorators and its signature. Being registered as a route counts as a decorator."""
         length = self.function.body_node.start_byte - self.function.node.start_byte
-        return self.source[:length].decode()
+        return self._registration + self.source[:length].decode()
+
+    @property
+    def _registration(self) -> str:
+        scope, name = self.scope, self.function.name
+        registered = scope.run.project.registered.get(scope.file.path, {})
+        return registered.get(scope.owner.name if scope.owner and name in _VERBS else name, "")
 
 
 @dataclass(eq=False, repr=False)

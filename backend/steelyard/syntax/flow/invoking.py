@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from steelyard.syntax.flow import annotations
 from steelyard.syntax.flow.code import SPREAD, Parameter
 from steelyard.syntax.flow.frames import Class, Closure, Event, Frame, Site, merged
 from steelyard.syntax.flow.model import Route
 from steelyard.syntax.flow.reading import as_password, source
 from steelyard.syntax.flow.values import (
+    CLEAN,
     EVERYTHING,
     Label,
     Taint,
@@ -41,10 +43,7 @@ def summarize(closure: Closure, caller: Frame) -> Frame:
     if closure.summary is None:
         frame = closure.summary = _frame_for(closure, caller, None)
         frame.is_entry = True
-        frame.route = route_of(closure)
-        for parameter in closure.function.lowered[0]:
-            _bind(frame, parameter, _unknown(frame, parameter))
-        _run(frame, closure)
+        _run_from_outside(frame, closure, route_of(closure))
         site = Site(Event.FINISH, Value(closure.function.name), closure.function.node, frame)
         frame.run.observer.see(site)
     return closure.summary
@@ -92,13 +91,41 @@ def _frame_for(closure: Closure, caller: Frame, receiver: Value | None) -> Frame
     return frame
 
 
+def _run_from_outside(frame: Frame, closure: Closure, route: Route | None) -> None:
+    frame.route = route
+    for parameter in closure.function.lowered[0]:
+        given = _from_framework(frame, route, parameter) if route else None
+        _bind(frame, parameter, given or _unknown(frame, parameter))
+    _run(frame, closure)
+
+
 def _unknown(frame: Frame, parameter: Parameter) -> Value:
-    written = text_of(parameter.node)
-    is_given = frame.route is not None and re.search(frame.route.inputs, written)
-    chosen = is_given and not _is_supplied_by_decorator(frame, parameter.name)
-    label = Label.INPUT if chosen else Label.UNKNOWN
-    value = Value(taints=(source(frame, label, parameter.name, parameter.node),))
-    return value.cleaned(EVERYTHING) if chosen and _is_converted(frame, parameter.name) else value
+    return Value(taints=(source(frame, Label.UNKNOWN, parameter.name, parameter.node),))
+
+
+def _from_framework(frame: Frame, route: Route, parameter: Parameter) -> Value | None:
+    written, is_python = text_of(parameter.node), frame.model.family == "python"
+    if is_python:
+        written, path = annotations.spelled_out(frame, parameter)
+        if dependency := annotations.dependency_of(frame, written, path):
+            return _supplied_by(dependency, frame)
+    if not re.search(route.inputs, written) or _is_supplied_by_decorator(frame, parameter.name):
+        return None
+    value = Value(taints=(source(frame, Label.INPUT, parameter.name, parameter.node),))
+    if _is_converted(frame, parameter.name) or re.search(frame.model.harmless, written):
+        return value.cleaned(EVERYTHING)
+    return annotations.validated(frame, parameter, value) if is_python else value
+
+
+def _supplied_by(dependency: Closure, caller: Frame) -> Value | None:
+    """Only what it hands on as it came counts: a user that it looked up is not the client's."""
+    if dependency.supplies is None:
+        dependency.supplies = CLEAN  # in case it depends on itself
+        frame = _frame_for(dependency, caller, None)
+        _run_from_outside(frame, dependency, caller.route)
+        dependency.supplies = frame.result or CLEAN
+    value = dependency.supplies
+    return value if any(t.label is Label.INPUT and t.whole for t in value.taints) else None
 
 
 def _is_supplied_by_decorator(frame: Frame, name: str) -> bool:
@@ -109,7 +136,8 @@ def _is_supplied_by_decorator(frame: Frame, name: str) -> bool:
 
 
 def _is_converted(frame: Frame, name: str) -> bool:
-    if re.search(rf"<(int|float|uuid):{name}>", frame.source):
+    heading = frame.closure.heading if frame.closure else ""
+    if re.search(rf"<(int|float|uuid):{name}>", heading):
         return True
     return "request" in frame.state.variables and name in frame.run.project.numeric_parameters
 
@@ -137,10 +165,15 @@ def _run(frame: Frame, closure: Closure) -> None:
     # What it defined and never called is called by someone else, with what it captured.
     holds_data = any(value.is_notable for value in frame.state.variables.values())
     for inner in frame.defined:
-        if not inner.has_run and (
+        # Its depth starts afresh, so nothing else would stop one that leads back to its definition.
+        if inner.has_run or inner.function in frame.run.inner_running:
+            continue
+        if (
             holds_data
             or meets_requests(inner)
             or calls_reader(inner)
             or frame.run.has_trigger(frame.file, inner.function.node)
         ):
+            frame.run.inner_running.add(inner.function)
             summarize(inner, frame.parent or frame)
+            frame.run.inner_running.remove(inner.function)

@@ -43,6 +43,8 @@ def known_result(site: Site) -> Value | None:
                 origin = f"{callee.name}.{key}" if key and label is Label.INPUT else callee.name
                 taint = source(frame, label, origin, site.node)
                 return callee._replace(taints=(taint,), targets=()).proved(frame.state.checked)
+    if last == "map" and site.arguments and not site.arguments[0].is_notable:
+        callee, last = site.arguments[0], last_of(site.arguments[0].name)
     if last in frame.model.sanitizer_table:
         found = frame.model.sanitizer_table.find(callee.name, callee.declared)
         if found:
@@ -67,7 +69,8 @@ def guessed_result(site: Site, call: code.Call) -> Value:
         if effects and (result := _apply(effects[0], site, call)) is not None:
             return result
     if last in _MEMBERSHIP and site.arguments:
-        return membership(site.arguments[-1], [site.receiver, *site.arguments][-2])
+        collection = [site.receiver, *site.arguments][-2]
+        return membership(site.arguments[-1], collection, call.arguments[-1])
     result = _worked_on(site)
     if site.receiver.is_notable and not site.arguments:
         result = result._replace(taints=site.receiver.taints)
@@ -75,6 +78,14 @@ def guessed_result(site: Site, call: code.Call) -> Value:
         if isinstance(argument, code.Operation) and argument.operator == "&":
             update(site.frame, argument, Value(taints=result.taints))
     return result.cleaned(EVERYTHING) if _SOUNDS_LIKE_SANITIZER.search(last) else result
+
+
+def as_named(site: Site, result: Value) -> Value:
+    """The project's own `escape_name` is believed, but not for data known to be hostile."""
+    is_believed = not result.is_notable and _SOUNDS_LIKE_SANITIZER.search(
+        last_of(site.subject.name)
+    )
+    return result.cleaned(EVERYTHING) if is_believed else result
 
 
 def as_check(site: Site, result: Value) -> Value:
@@ -89,10 +100,19 @@ def as_check(site: Site, result: Value) -> Value:
         found = [EVERYTHING]
     pattern = site.receiver.text or first.text or "$"
     is_partial = last in ("match", "test", "MatchString") and not pattern.endswith(("$", r"\Z"))
-    if not found or is_partial or _ANY_WEB_ADDRESS.fullmatch(first.text or ""):
+    prefixes = (one.text or "" for one in (first, *(first.items or {}).values()))
+    if not found or is_partial or any(map(_ANY_WEB_ADDRESS.fullmatch, prefixes)):
         return result
     subject = Value(taints=taints_of([site.receiver, *site.arguments, *site.keywords.values()]))
     return result._replace(proofs=proofs_for(subject, found[0]))
+
+
+def note_assertion(site: Site) -> None:
+    """A parser that is called only to see whether it raises has checked what it was given."""
+    for categories in site.frame.model.assertion_table.find(site.subject.name):
+        taints = taints_of([site.receiver, *site.arguments[:1]])
+        whole = tuple(taint for taint in taints if taint.whole or categories != EVERYTHING)
+        site.frame.state = site.frame.state.assuming(proofs_for(Value(taints=whole), categories))
 
 
 def _worked_on(site: Site) -> Value:
@@ -134,24 +154,20 @@ def _apply(effect: Effect, site: Site, call: code.Call) -> Value | None:
             return _attribute(site, first, second)
         case Effect.IMPORT:
             return Value(first.text or "", UNKNOWN, targets=(IMPORTED,))
+        case Effect.WRAP:
+            return site.argument(0)
         case Effect.EXIT:
             frame.state.alive = frame.closure is None
             return CLEAN
-    if on_object and isinstance(call.callee, code.Member):
-        return _on_collection(effect, site, call.callee.owner)
-    return None
+    owner = call.callee.owner if on_object and isinstance(call.callee, code.Member) else None
+    return _on_collection(effect, site, owner) if owner and effect is not Effect.DEFER else None
 
 
 def _on_collection(effect: Effect, site: Site, place: code.Code) -> Value | None:
     frame, owner = site.frame, site.receiver
     first, last = (site.arguments[0], site.arguments[-1]) if site.arguments else (CLEAN, CLEAN)
     if effect is Effect.GET:
-        if len(site.arguments) > 2 or code.SPREAD in site.keywords:
-            return None  # a view's or a client's, not a mapping's
-        if isinstance(owner.constant, str) and isinstance(first.constant, int):
-            return literal(owner.constant[first.constant : first.constant + 1])
-        found = member_of(frame, owner, first, site.node)
-        return either(found, last) if len(site.arguments) > 1 else found
+        return _item(site, first, last)
     items = None if frame.breaks else owner.items
     if effect is Effect.REMOVE:
         if items is None or not isinstance(first.constant, int):
@@ -172,6 +188,18 @@ def _on_collection(effect: Effect, site: Site, place: code.Code) -> Value | None
         return None
     update(frame, place, changed)
     return changed
+
+
+def _item(site: Site, key: Value, default: Value) -> Value | None:
+    owner = site.receiver
+    if len(site.arguments) > 2 or code.SPREAD in site.keywords:
+        return None  # a view's or a client's, not a mapping's
+    if isinstance(owner.constant, str) and isinstance(key.constant, int):
+        return literal(owner.constant[key.constant : key.constant + 1])
+    found = member_of(site.frame, owner, key, site.node)
+    if site.keywords.get("type", CLEAN).name in ("int", "float"):
+        found = found.cleaned(EVERYTHING)
+    return either(found, default) if len(site.arguments) > 1 else found
 
 
 def _is_list(site: Site) -> bool:

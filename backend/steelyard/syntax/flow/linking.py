@@ -1,15 +1,13 @@
 """Finds the project's own code behind a name, in whatever file it is."""
 
-import posixpath
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from steelyard.syntax.flow.frames import IMPORTED, Class, Closure, Frame, Run
-from steelyard.syntax.flow.project import absolute_name
+from steelyard.syntax.flow.project import MOST_REEXPORTS, absolute_name
 from steelyard.syntax.flow.values import CLEAN, HOLE, Target, Value
 
 _MOST_NAMESAKES = 3
-_MOST_REEXPORTS = 3
 # With a receiver of unknown type, a short plain name is more likely a library's than the project's.
 _SHORTEST_TELLING_NAME = 7
 
@@ -19,18 +17,18 @@ def load_module(run: Run, path: str) -> Frame:
     if path not in run.modules:
         file, model = run.project.files[path], run.project.model
         module = run.modules[path] = Frame(run, file)
-        module.web = model.web_file_words.occur_in(file.source)
+        module.web = model.web_file_words.occur_in(file.source) or path in run.project.registered
         module.evaluate(model.lowering(file.root))
     return run.modules[path]
 
 
 def resolve(frame: Frame, callee: Value) -> list[Target]:
     if IMPORTED in callee.targets and not frame.model.links_by_name:
-        return list(_imported(frame, callee.name, _MOST_REEXPORTS))
+        return list(_imported(frame, callee.name, MOST_REEXPORTS))
     if frame.model.family == "python" and callee.name.isidentifier():
         modules = frame.run.project.imported_whole(frame.file.path)
         names = (absolute_name(f"{module}.{callee.name}", frame.file.path) for module in modules)
-        return [target for name in names for target in _imported(frame, name, _MOST_REEXPORTS)]
+        return [target for name in names for target in _imported(frame, name, MOST_REEXPORTS)]
     return list(_namesakes(frame, callee))
 
 
@@ -70,24 +68,14 @@ def _namesakes(frame: Frame, callee: Value) -> Iterator[Closure]:
     owner, _, name = (callee.declared or callee.name).rpartition(".")
     paths = frame.run.project.defining(name)
     if frame.model.links_by_name:
-        near = [path for path in paths if _belongs(path, owner, frame.file.path)]
+        near = frame.run.project.defining_in(owner, name, frame.file.path)
         # The type or the package is known, and is not the project's.
         foreign = not near and "." not in owner and (callee.declared or IMPORTED in callee.targets)
     else:
-        near, foreign = [], not owner
+        near, foreign = [], not owner or owner.endswith(".cursor")
     if not near and (foreign or len(name) < _SHORTEST_TELLING_NAME):
         return
     if len(near or paths) <= _MOST_NAMESAKES:
         for path in near or paths:
             defined = load_module(frame.run, path).defined
             yield from (closure for closure in defined if closure.function.name == name)
-
-
-def _belongs(path: str, owner: str, caller: str) -> bool:
-    folder, file = posixpath.split(path)
-    if not owner:
-        return folder == posixpath.dirname(caller)
-    stem, owner = posixpath.splitext(file)[0], owner.rpartition(".")[2]
-    return owner == posixpath.basename(folder) or stem.lower() in (
-        f"{prefix}{owner}{suffix}".lower() for prefix in ("", "Default") for suffix in ("", "Impl")
-    )

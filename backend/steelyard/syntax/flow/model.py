@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache, cached_property
 from importlib import import_module
@@ -12,6 +12,7 @@ from steelyard.syntax.flow.lowering import Lowering
 from steelyard.syntax.flow.names import NameTable
 from steelyard.syntax.flow.values import Label
 from steelyard.syntax.flow.words import Words
+from steelyard.syntax.markers import Markers
 from steelyard.syntax.parsing import ParsedFile
 
 
@@ -32,6 +33,8 @@ class Effect(Enum):
     LOCALS = auto()  # gives the function's variables as a mapping
     IMPORT = auto()  # loads a module by name
     FETCH = auto()  # gives what a file, a program or a server holds, whatever it was asked
+    WRAP = auto()  # stands for its first argument, whatever the others are
+    DEFER = auto()  # calls the given function with the other arguments, later or elsewhere
     EXIT = auto()  # never returns
 
 
@@ -55,10 +58,13 @@ class Model:
     web_files: str  # words of the files that may handle requests
     web_code: str  # a regular expression for code in them that may read one
     routes: tuple[Route, ...]
+    # By the words of a file, how a call or a tuple that registers a handler starts, up to its "(".
+    registrars: Mapping[str, str] = field(default_factory=dict)
     # The tables below are patterns of names.
     sources: Mapping[Label, str]
     sanitizers: Mapping[str, str]  # by the categories that they make safe; "*" is all
     validators: Mapping[str, str]  # likewise, for when they answer true
+    assertions: Mapping[str, str] = field(default_factory=dict)  # and for when they do not raise
     effects: Mapping[Effect, str]
     # Parameters that cannot hold an attack: numbers, and what the framework supplies.
     harmless: str = "(?!)"
@@ -86,6 +92,18 @@ class Model:
     @cached_property
     def validator_table(self) -> NameTable[frozenset[str]]:
         return _by_categories(self.validators)
+
+    @cached_property
+    def assertion_table(self) -> NameTable[frozenset[str]]:
+        return _by_categories(self.assertions)
+
+    @cached_property
+    def _registrar_words(self) -> Markers:
+        return Markers(word for words in self.registrars for word in words.split())
+
+    def registrars_in(self, file: ParsedFile) -> list[str]:
+        present = self._registrar_words.present_in(file.file.text)
+        return [start for words, start in self.registrars.items() if present & {*words.split()}]
 
     @cached_property
     def effect_table(self) -> NameTable[Effect]:

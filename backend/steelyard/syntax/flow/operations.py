@@ -31,6 +31,7 @@ _FOLDED: dict[str, Callable[[Any, Any], code.Constant]] = {
     ">=": operator.ge,
 }
 _DESTINATION = frozenset({"ssrf", "open-redirect"})
+_PATH = frozenset({"path-traversal"})
 _HOST = re.compile(r"(?i)(host|hostname|netloc|origin)$")
 _PARENT_FOLDER = ("..", "../", "/")
 
@@ -59,12 +60,21 @@ def operate(frame: Frame, operation: code.Operation) -> Value:
     return _other(frame, operation, values)
 
 
-def membership(item: Value, collection: Value) -> Value:
+def membership(item: Value, collection: Value, written: code.Code) -> Value:
     if item.text in _PARENT_FOLDER:
-        return Value(proofs=proofs_for(collection, frozenset({"path-traversal"}), outcome=False))
+        return Value(proofs=proofs_for(collection, _PATH, outcome=False))
+    if collection.name.endswith(".parents"):
+        proofs = proofs_for(collection, _PATH)
+        return Value(
+            proofs=tuple(p._replace(origin=p.origin.removesuffix(".parents")) for p in proofs)
+        )
     if collection.has(Label.INPUT) or not item.taints:
         return CLEAN
-    return _chosen_from_few(item)
+    proofs = _chosen_from_few(item).proofs
+    if isinstance(written, code.Name):
+        # A variable that is found among known values is safe, however it was worked out.
+        proofs += (Proof(True, written.name, EVERYTHING, is_variable=True),)
+    return Value(proofs=proofs)
 
 
 def proofs_for(
@@ -86,6 +96,8 @@ def _other(frame: Frame, operation: code.Operation, values: list[Value]) -> Valu
             return negated(first)
         case "&" | "*" if len(values) == 1:
             return first
+        case "+" | "-" | "*" | "/" if _gives_number(frame, operation.operator, values):
+            return Value(taints=taints_of(values)).cleaned(EVERYTHING)
         case "++" | "--":
             update(frame, operation.operands[0], Value(taints=first.taints))
             return CLEAN
@@ -101,6 +113,11 @@ def _other(frame: Frame, operation: code.Operation, values: list[Value]) -> Valu
             text = next((value.text for value in values if value.taints and value.text), None)
             return Value(taints=taints_of(values), text=text)
     return Value(first.name, taints_of(values))
+
+
+def _gives_number(frame: Frame, kind: str, values: list[Value]) -> bool:
+    """Python also subtracts sets, repeats strings and divides paths."""
+    return len(values) == 1 or (kind != "+" and frame.model.family != "python")
 
 
 def _logical(frame: Frame, operation: code.Operation) -> Value:
@@ -134,7 +151,9 @@ def _compare(frame: Frame, operation: code.Operation, left: Value, right: Value)
         frame.trace.append(site)
         frame.run.observer.see(site)
     if operation.operator.endswith("in"):
-        result = membership(left, right)
+        result = membership(left, right, operation.operands[0])
+    elif shared := [side for side in (left, right) if side.name.endswith(".commonpath")]:
+        result = Value(proofs=proofs_for(shared[0], _PATH))
     elif right.constant is None or right.constant is False:
         result = negated(Value(proofs=left.proofs))
     elif type(left.constant) is type(right.constant) and isinstance(left.constant, str | int):

@@ -3,24 +3,34 @@
 import posixpath
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from steelyard.domain.sources import SourceFile
 from steelyard.syntax.flow.model import Model
 from steelyard.syntax.flow.prose import without_prose
+from steelyard.syntax.flow.registrations import described_in, registered_in
 from steelyard.syntax.flow.values import HOLE
 from steelyard.syntax.parsing import ParsedFile
 
 _ADDRESS_PART = re.compile(r"<(?:(\w+):)?(\w+)>((?:\\d|\[0-9\])[+{\d,}]*\))?")
+_FROM_IMPORT = re.compile(r"from ([\w.]+) import (\([^)]*|.*)")
+_IMPORTED_NAME = re.compile(r"(\w+)(?: as (\w+))?")
+MOST_REEXPORTS = 3
 
 
 class Project:
-    def __init__(self, model: Model, files: Iterable[ParsedFile]) -> None:
+    def __init__(
+        self, model: Model, files: Iterable[ParsedFile], descriptions: Iterable[SourceFile] = ()
+    ) -> None:
         self.model = model
         self.files = {file.path: file for file in files}
         self._mentions: dict[str, bool] = {}
         self._code: dict[str, str] = {}
+        self._owned: dict[tuple[str, str], list[str]] = {}
+        self._imports: dict[str, dict[str, str]] = {}
+        self._descriptions = descriptions  # of its API, in OpenAPI
 
     def mentions(self, pattern: str) -> bool:
         """Whether a regular expression is found in the code of any file."""
@@ -57,15 +67,61 @@ class Project:
             if known:
                 return
 
+    def locate(self, name: str, importer: str, hops: int = MOST_REEXPORTS) -> tuple[str, str]:
+        """The Python file that a dotted name leads to, and its last part there. Nothing is run."""
+        first, dot, rest = name.partition(".")
+        imported = self._imports_of(importer).get(first)
+        if hops and (imported or dot):
+            whole = absolute_name((imported or first) + dot + rest, importer)
+            for path, inner in self.modules_of(whole, importer):
+                return self.locate(".".join(inner), path, hops - 1)
+        return importer, name.rpartition(".")[2]
+
+    @cached_property
+    def registered(self) -> dict[str, dict[str, str]]:
+        """By file and name, the decorator that each registered function or class stands under."""
+        found: dict[str, dict[str, str]] = {}
+        for (path, name), decorator in self._registrations() if self.model.registrars else ():
+            decorators = found.setdefault(path, {})
+            if decorator not in decorators.get(name, ""):
+                decorators[name] = decorators.get(name, "") + decorator
+        return found
+
+    def _registrations(self) -> Iterator[tuple[tuple[str, str], str]]:
+        for path, file in self.files.items():
+            for registrars in self.model.registrars_in(file):
+                for name, decorator in registered_in(file, registrars):
+                    yield self.locate(name, path), decorator
+        for description in self._descriptions:
+            for name, decorator in described_in(description.text):
+                for path, inner in self.modules_of(name, description.path):
+                    yield self.locate(".".join(inner), path), decorator
+
+    def _imports_of(self, path: str) -> dict[str, str]:
+        if path not in self._imports:
+            self._imports[path] = {
+                alias or name: module + ("" if module.endswith(".") else ".") + name
+                for module, names in _FROM_IMPORT.findall(self.files[path].file.text)
+                for name, alias in _IMPORTED_NAME.findall(re.sub("#.*", "", names))
+            }
+        return self._imports[path]
+
     def imported_whole(self, path: str) -> list[str]:
         """The modules from which a Python file imports every name."""
         if not self.file_mentions(path, r" import \*"):
             return []
         return re.findall(r"from ([\w.]*\w) import \*", self.code_of(path))
 
-    def defining(self, function: str) -> list[str]:
+    def defining(self, function: str) -> Collection[str]:
         """The files that seem to define a function of this name."""
-        return list(self._definitions.get(function, ()))
+        return self._definitions.get(function, ())
+
+    def defining_in(self, owner: str, function: str, caller: str) -> list[str]:
+        """Those of them in a class or a package. With none named, those beside the caller."""
+        key = (owner.rpartition(".")[2] if owner else "/" + posixpath.dirname(caller), function)
+        if key not in self._owned:
+            self._owned[key] = [p for p in self.defining(function) if _belongs(p, owner, caller)]
+        return self._owned[key]
 
     @cached_property
     def numeric_parameters(self) -> set[str]:
@@ -123,6 +179,16 @@ def _script_names(path: str) -> set[str]:
     stem = "/" + posixpath.splitext(path)[0]
     # TypeScript imports a file by the name that it will have once compiled.
     return {stem, f"{stem}.js", stem.removesuffix("/index")}
+
+
+def _belongs(path: str, owner: str, caller: str) -> bool:
+    folder, file = posixpath.split(path)
+    if not owner:
+        return folder == posixpath.dirname(caller)
+    stem, owner = posixpath.splitext(file)[0], owner.rpartition(".")[2]
+    return owner == posixpath.basename(folder) or stem.lower() in (
+        f"{prefix}{owner}{suffix}".lower() for prefix in ("", "Default") for suffix in ("", "Impl")
+    )
 
 
 def _nearest(paths: list[str], importer: str) -> str:

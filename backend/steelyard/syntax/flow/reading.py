@@ -6,14 +6,17 @@ from steelyard.syntax.flow import code
 from steelyard.syntax.flow.frames import IMPORTED, Class, Frame
 from steelyard.syntax.flow.project import absolute_name
 from steelyard.syntax.flow.values import (
+    EVERYTHING,
     UNKNOWN,
     Label,
+    Proof,
     Taint,
     Value,
     names_password,
     taints_of,
 )
 
+_REDIRECT = frozenset({"open-redirect"})
 _SOURCE_NOTES = {
     Label.INPUT: "`{}` comes from the request",
     Label.STORED: "`{}` reads stored data",
@@ -58,6 +61,10 @@ def member_of(frame: Frame, owner: Value, key: Value, node: Node) -> Value:
         value = _of_class(owner, word) or _unlisted(frame, owner, word, node)
     if names_password(word):
         value = as_password(frame, value, word, node)
+    if word == "netloc":
+        # An address with none is a local one.
+        origins = (taint.origin for taint in value.taints if taint.origin)
+        value = value._replace(proofs=tuple(Proof(False, one, _REDIRECT) for one in origins))
     return value.proved(frame.state.checked)
 
 
@@ -127,7 +134,11 @@ def _unlisted(frame: Frame, owner: Value, word: str, node: Node) -> Value:
             if taint.label is not Label.PASSWORD
         )
     value = named_after(owner, word, taints or (_unless_constant(word) if owner.targets else ()))
-    if frame.web and word in frame.model.source_table and not value.has(Label.INPUT):
+    if not frame.web:
+        return value
+    if owner.name.endswith("self.kwargs") and word in frame.run.project.numeric_parameters:
+        return value.cleaned(EVERYTHING)
+    if word.rpartition(".")[2] in frame.model.source_table and not value.has(Label.INPUT):
         for label in frame.model.source_table.find(value.name, value.declared):
             if label in (Label.INPUT, Label.ERROR):
                 value = value._replace(taints=(source(frame, label, value.name, node),))

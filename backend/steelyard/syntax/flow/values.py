@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import lru_cache
+from operator import attrgetter
 from types import EllipsisType
 from typing import NamedTuple
 
@@ -33,6 +34,10 @@ class Label(Enum):
     PASSWORD = "password"
 
 
+_UNKNOWN_LABEL = Label.UNKNOWN
+_label_of = attrgetter("label")
+
+
 class Step(NamedTuple):
     path: str
     node: Node
@@ -57,6 +62,7 @@ class Proof(NamedTuple):
     outcome: bool
     origin: str
     categories: frozenset[str]
+    is_variable: bool = False  # then the origin is its name, and nothing else is proved
 
 
 class Target:
@@ -82,14 +88,20 @@ class Value(NamedTuple):
         return None
 
     def has(self, label: Label) -> bool:
-        return any(taint.label is label for taint in self.taints)
+        return bool(self.taints) and label in map(_label_of, self.taints)
 
     @property
     def is_notable(self) -> bool:
-        return any(taint.label is not Label.UNKNOWN for taint in self.taints)
+        # Asked of nearly every value: a generator would cost more than the test.
+        for taint in self.taints:  # noqa: SIM110
+            if taint.label is not _UNKNOWN_LABEL:
+                return True
+        return False
 
     def passing(self, step: Step) -> "Value":
-        return self._replace(taints=tuple(_passing(taint, step) for taint in self.taints))
+        if not self.taints:
+            return self
+        return self._replace(taints=tuple([_passing(taint, step) for taint in self.taints]))
 
     def cleaned(self, categories: frozenset[str]) -> "Value":
         taints = tuple(taint._replace(cleaned=taint.cleaned | categories) for taint in self.taints)
@@ -110,6 +122,7 @@ UNKNOWN = (Taint(Label.UNKNOWN),)
 CLEAN = Value()
 
 
+@lru_cache(maxsize=4096, typed=True)
 def literal(constant: Constant) -> Value:
     return Value("", (), constant, shortened(constant) if isinstance(constant, str) else None)
 

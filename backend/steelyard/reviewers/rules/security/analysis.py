@@ -15,7 +15,12 @@ from steelyard.reviewers.rules.security.settling import settle
 from steelyard.reviewers.rules.security.sinks import CODE
 from steelyard.reviewers.rules.security.watching import Watcher
 from steelyard.reviewers.rules.treatment import kinds_in
-from steelyard.syntax.flow.analysis import analyse_alone, analyse_together, start
+from steelyard.syntax.flow.analysis import (
+    analyse_alone,
+    analyse_together,
+    files_with_requests,
+    start,
+)
 from steelyard.syntax.flow.frames import Run
 from steelyard.syntax.flow.model import family_of, model_of
 from steelyard.syntax.flow.project import Project
@@ -42,13 +47,14 @@ def conclude(gathered: PendingFacts, snapshot: Snapshot) -> Iterator[RaisedFindi
     kinds = kinds_in(snapshot)
     sources = [file for file in snapshot.files if kinds[file.path] is PathKind.SOURCE]
     code = [f for f in sources if f.language in CODE and not is_minified(f.text, f.language)]
+    described = [f for f in sources if f.language in ("yaml", "json") and "operationId" in f.text]
     watched = None
     # Only the facts tell that a file is nested too deeply. Then this is done again without it.
     with suppress(RecursionError):
-        watched = _follow_requests(code)
+        watched = _follow_requests(code, described)
     facts = gathered()
     if watched is None or any(file.path not in facts for file in code):
-        watched = _follow_requests([file for file in code if file.path in facts])
+        watched = _follow_requests([file for file in code if file.path in facts], described)
     found = [fields for known in facts.values() for fields in known["found"]]
     rendered: dict[tuple[str, str], list[FlowStep]] = {}
     for run, watcher in watched:
@@ -69,16 +75,18 @@ def conclude(gathered: PendingFacts, snapshot: Snapshot) -> Iterator[RaisedFindi
             yield templates.UNESCAPED_OUTPUT.raise_at(page.path, match)
 
 
-def _follow_requests(files: Sequence[SourceFile]) -> list[tuple[Run, Watcher]]:
+def _follow_requests(
+    files: Sequence[SourceFile], descriptions: Sequence[SourceFile]
+) -> list[tuple[Run, Watcher]]:
     families: dict[str, list[SourceFile]] = {}
     for file in files:
         families.setdefault(family_of(file.language or ""), []).append(file)
     watched = []
     for family, members in families.items():
         model, watcher = model_of(family), Watcher(family)
-        run = start(Project(model, map(parse, members)), watcher)
-        for parsed in filter(model.may_handle_requests, run.project.files.values()):
-            analyse_together(run, parsed.path)
+        run = start(Project(model, map(parse, members), descriptions), watcher)
+        for path in files_with_requests(run.project):
+            analyse_together(run, path)
         watched.append((run, watcher))
     return watched
 

@@ -34,7 +34,7 @@ _ASKS_WHOSE = re.compile(
     r"|Depends\(.*(admin|role|staff|superuser)"
 )
 _CALLER = (
-    r"(current_user|request\.user|g\.user|\buser\.(?=id\b)|get_jwt_identity\(\)"
+    r"(current_user|(self\.)?request\.user|g\.user|\buser\.(?=id\b)|get_jwt_identity\(\)"
     r"|session(\[|\.get\()\W*user)[\w.\]'\")]*"
 )
 _USES_CALLER = re.compile(
@@ -51,7 +51,7 @@ _OPEN_BY_DESIGN = re.compile(r"(?i)log_?in|password|token|verif|confirm|activat|
 _GUARDS_ALL = (
     r"before_(app_)?request(?s:.){0,600}?(abort|redirect|40[13]|auth|login)|dependencies="
     r"|LoginRequiredMiddleware|AuthMiddleware|\.middleware\b"
-    r"|DEFAULT_PERMISSION_CLASSES|login_required\(|def prepare\("
+    r"|DEFAULT_PERMISSION_CLASSES|login_required\(|def prepare\(|\.add_api\("
 )
 
 

@@ -113,7 +113,7 @@ COMMAND_INJECTION = FlowRule(
         ],
         "go": [
             Sink(
-                "exec.{Command,CommandContext} syscall.Exec os.StartProcess",
+                "exec.{Command,CommandContext} syscall.{Exec,ForkExec} {os,syscall}.StartProcess",
                 EVERY_ARGUMENT,
                 when=_picks_program,
             )

@@ -169,6 +169,8 @@ def _judge_randomness(site: Site, value: Value) -> Hit | None:
         return Hit() if site.subject.name.endswith((".nextBytes", "rand.Read")) else None
     if site.event is not Event.CALL and not _SECRET.search(last_of(site.subject.name)):
         return None
+    if (value.text or "").count(" ") > 1:
+        return None  # a sentence, whatever it is called
     # The fault is the choice of generator, so the finding stands there.
     return Hit(place=taint.steps[0])
 

@@ -16,29 +16,59 @@ from steelyard.reviewers.rules.security.sinks import (
 )
 from steelyard.reviewers.rules.security.xss import EXPRESS_RESPONSE
 from steelyard.syntax.flow.frames import Site
-from steelyard.syntax.flow.values import Label, Value
+from steelyard.syntax.flow.names import last_of
+from steelyard.syntax.flow.values import CLEAN, HOLE, Label, Taint, Value, taints_of
 
 # Once the host is settled, or the address is plainly a local path, the rest cannot change where to.
-_FIXED_HOST = re.compile(r"\w+://[^/\0?#]+[/?#]|/[^/\\\0]|[\w.-]*[/?#](?<!:/)(?<!^/)|\0+/\w|\0+\?")
+_FIXED_HOST = re.compile(
+    r"\w+://[^/\0?#]+[/?#]|/[^/\\\0]|[\w.-]*[/?#](?<!:/)(?<!^/)|\0+/[\w\0]|\0+\?"
+)
+_NAMES_HOST = re.compile(r"(?i)(url|host|server|domain|origin)$")
+_MODEL = re.compile(r"(?!Ur[il])[A-Z][a-z]\w*")
 _OWN_ADDRESS = re.compile(r"request\.(url|path|full_path|get_full_path|uri|base_url|rel_url)$")
+_REDIRECT_HOOKS = ("get_success_url", "get_redirect_url")
 _REFERRER = re.compile(r"(?i)(request\.|headers?\.|get\.|HTTP_)referr?er$")
 
 
 def _chooses_host(category: str) -> Judge:
-    def judge(_: Site, value: Value) -> Hit | None:
+    def judge(site: Site, value: Value) -> Hit | None:
+        value = _address(value)
         taint = value.taint(category, Label.INPUT)
         if taint is None or _OWN_ADDRESS.search(taint.origin):
             return None
         # Going back shows visitors only the site that they came from.
         if category == "open-redirect" and _REFERRER.search(taint.origin):
             return None
-        # A leading hole is a base address from the settings, unless it is the only one.
-        text = (value.text or "").removeprefix("redirect:")
-        fixed = _FIXED_HOST.match(text)
-        is_base = fixed and fixed[0][0] == "\0"
-        return None if fixed and not (is_base and text.count("\0") == 1) else Hit(taint)
+        return None if _is_record(site, value) or _has_fixed_host(value, taint) else Hit(taint)
 
     return judge
+
+
+def _address(value: Value) -> Value:
+    """Out of a client's options, and less the query that was set on a URL object."""
+    items = value.items or {}
+    query = taints_of((items.get("searchParams", CLEAN).items or {}).values())
+    rest = tuple(taint for taint in value.taints if taint not in query)
+    return items.get("url") or value._replace(taints=rest)
+
+
+def _has_fixed_host(value: Value, chosen: Taint) -> bool:
+    text = (value.text or "").removeprefix("redirect:")
+    fixed = _FIXED_HOST.match(text)
+    if fixed is None or not text.startswith(HOLE):
+        return fixed is not None
+    # A leading hole is a base address from the settings, unless it is the only one, or the
+    # request's value is named like a host and nothing shows that it comes later.
+    holes = text.count(HOLE)
+    may_lead = value.taints[0] is chosen and (len(value.taints) >= holes or fixed[0][-1] == HOLE)
+    return holes > 1 and not (may_lead and _NAMES_HOST.search(chosen.origin))
+
+
+def _is_record(site: Site, value: Value) -> bool:
+    """Django redirects to the page of a model's instance."""
+    is_made = value.targets or not any(taint.whole for taint in value.taints if taint.steps)
+    is_django = site.subject.name == "django.shortcuts.redirect"
+    return bool(is_django and is_made and _MODEL.fullmatch(last_of(value.name)))
 
 
 def _sets_location(site: Site) -> bool:
@@ -118,7 +148,8 @@ OPEN_REDIRECT = FlowRule(
     ),
     {
         "python": [
-            Sink("redirect {HttpResponseRedirect,HttpResponsePermanentRedirect}"),
+            Sink("redirect {HttpResponseRedirect,HttpResponsePermanentRedirect} web.seeother"),
+            returned(lambda site: site.frame.function_name in _REDIRECT_HOOKS),
             Sink("RedirectResponse", 0, "url"),
             Sink("{HTTPFound,HTTPSeeOther,HTTPTemporaryRedirect}", 0, "location"),
             Sink("{send_header,set_header}", 1, when=_sets_location),

@@ -27,7 +27,17 @@ def _judge_code(site: Site, value: Value) -> Hit | None:
     is_script = re.search(r"open\.read$|read_(text|bytes)$", value.name) or says(
         r"compile\(.*\.read\("
     )(site)
-    return Hit(taint, "A file is run as code", Severity.LOW) if is_script else Hit(taint)
+    if is_script:
+        return Hit(taint, "A file is run as code", Severity.LOW)
+    is_by_design = taint.label is Label.UNKNOWN and _has_namespace(site)
+    return Hit(taint, severity=Severity.MEDIUM if is_by_design else None)
+
+
+def _has_namespace(site: Site) -> bool:
+    """Code generators, debuggers and shells name one. An emptied one is a try at a sandbox."""
+    is_python = site.frame.model.family == "python"
+    is_sandbox = says(r"__builtins__|,\s*\{\}")(site)
+    return is_python and len(site.arguments) > 1 and not is_sandbox
 
 
 def _has_input(site: Site) -> bool:

@@ -18,13 +18,30 @@ from steelyard.reviewers.rules.security.xss import EXPRESS_RESPONSE
 from steelyard.syntax.flow.frames import Site
 from steelyard.syntax.flow.values import Label, Value
 
+# Where Express's middleware has put an upload, and the name that Django has cut to its last part.
+_MADE_BY_SERVER = re.compile(
+    r"^req\.files?\b.*\.(path|filename|tempFilePath|destination)$|\.FILES\b.*\.name$"
+)
+
 
 def _is_path(site: Site) -> bool:
     return "Path" in site.receiver.name or site.receiver.name.endswith(("joinpath", "resolve"))
 
 
+def _is_given_text(site: Site) -> bool:
+    """And not an open file, such as an upload."""
+    return bool(site.arguments) and site.arguments[0].text is not None
+
+
 def _has_no_root(site: Site) -> bool:
     return "root" not in (site.arguments[-1].items or {}) if site.arguments else False
+
+
+def _judge_path(site: Site, value: Value) -> Hit | None:
+    if value.name.endswith(("BytesIO", "StringIO")):
+        return None
+    chosen = tuple(taint for taint in value.taints if not _MADE_BY_SERVER.search(taint.origin))
+    return from_request("path-traversal")(site, Value(taints=chosen))
 
 
 PATH_TRAVERSAL = FlowRule(
@@ -62,6 +79,7 @@ PATH_TRAVERSAL = FlowRule(
             ),
             Sink("os.{remove,unlink,rmdir,listdir,scandir,walk,chmod} shutil.rmtree glob.glob"),
             Sink("os.{mkdir,makedirs}"),
+            Sink("pandas.read_{csv,excel,json} Image.open ZipFile", when=_is_given_text),
             Sink("os.{rename,replace} shutil.{copy,copy2,copyfile,copytree,move}", EVERY_ARGUMENT),
             Sink("send_file send_from_directory {fastapi*,starlette*,web}.FileResponse", 0, "path"),
             Sink("save", when=lambda site: "files" in site.receiver.name),
@@ -74,6 +92,8 @@ PATH_TRAVERSAL = FlowRule(
                 "{fs,fs.promises,fs-extra}.{readFile,writeFile,appendFile,unlink,readdir,rm}{,Sync}"
             ),
             Sink("{fs,fs-extra}.{createReadStream,createWriteStream,open,openSync}"),
+            Sink("{fs,fs.promises,fs-extra}.{rename,copyFile}{,Sync}", EVERY_ARGUMENT),
+            Sink("^req.files.*.mv ^res.render"),
             Sink(EXPRESS_RESPONSE + "{sendFile,download}", when=_has_no_root),
         ],
         "java": [
@@ -84,18 +104,33 @@ PATH_TRAVERSAL = FlowRule(
         ],
         "go": [
             Sink("{os,ioutil}.{Open,OpenFile,Create,ReadFile,WriteFile,Remove,RemoveAll,ReadDir}"),
-            Sink("{gin,echo}.Context.File"),
+            Sink("os.{Mkdir,MkdirAll} {gin,echo}.Context.{File,FileAttachment} fiber.Ctx.SendFile"),
+            Sink("os.Rename", EVERY_ARGUMENT),
+            Sink("gin.Context.SaveUploadedFile fiber.Ctx.SaveFile", 1),
             Sink("http.ServeFile", 2),
         ],
     },
-    from_request("path-traversal"),
+    _judge_path,
     needs_request=True,
 )
 
 
+_CHECKS_MEMBERS = re.compile(
+    r"filter=|members=|realpath|commonpath|is_relative_to"
+    r'|HasPrefix|IsLocal|filepath\.Rel\(|startsWith|"\.\./?"|(?i:valid\w*\()'
+)
+_MEMBER_NAME = re.compile(
+    r"\b(zip\..*File|tar\..*(Header|Next))\.Name$|(Zip|Archive|Jar)Entry\.getName$"
+)
+
+
+def _joins_member(site: Site) -> bool:
+    names = (name for given in site.arguments for name in (given.name, given.declared))
+    return any(map(_MEMBER_NAME.search, names))
+
+
 def _judge_extraction(site: Site, _: Value) -> Hit | None:
-    checks = re.search(r"filter=|members=|realpath|commonpath|is_relative_to", site.frame.source)
-    return None if checks else Hit()
+    return None if _CHECKS_MEMBERS.search(site.frame.source) else Hit()
 
 
 UNSAFE_EXTRACTION = FlowRule(
@@ -103,10 +138,10 @@ UNSAFE_EXTRACTION = FlowRule(
         id="unsafe-archive-extraction",
         category="path-traversal",
         severity=Severity.MEDIUM,
-        message="A tar archive is extracted without a filter",
-        explanation="A member named `../x`, or a link, writes outside the folder. Pass "
-        '`filter="data"`.',
-        languages=("python",),
+        message="An archive is extracted wherever its members' names lead",
+        explanation="A member named `../x`, or a link, writes outside the folder. Check that "
+        'each path stays inside it; in Python, pass `filter="data"`.',
+        languages=("python", "java", "go"),
         bad=[Example("python", "def unpack(path):\n    tarfile.open(path).extractall('out')\n")],
         good=[
             Example(
@@ -115,7 +150,13 @@ UNSAFE_EXTRACTION = FlowRule(
             )
         ],
     ),
-    {"python": [called("tarfile.*.extractall")]},
+    {
+        "python": [called("tarfile.*.extractall")],
+        "java": [
+            called("^File resolve Paths.get", _joins_member, "ZipEntry JarEntry TarArchiveEntry")
+        ],
+        "go": [called("{filepath,path}.Join", _joins_member, "zip tar")],
+    },
     _judge_extraction,
 )
 

@@ -19,13 +19,14 @@ from steelyard.syntax.flow.values import Label, Value
 from steelyard.syntax.parsing import SCRIPTS
 
 _PRIVILEGES = "{is_admin,isAdmin,admin,is_staff,is_superuser,role}"
+_WHOLE_BODY = r"\(\s*(req\.body\s*[,)]|\{\s*\.\.\.req\.body\s*[,}])"
 
 
 def _judge_assignment(site: Site, value: Value) -> Hit | None:
     if site.subject.name in ("fields", "exclude"):
         return Hit(message="A form for users lets the request set their privileges")
     taint = value.taint("mass-assignment", Label.INPUT)
-    if taint is None or (value.items and site.event is Event.CALL):
+    if taint is None or (value.items and site.event is Event.CALL and not says(_WHOLE_BODY)(site)):
         return None
     if site.event is Event.ASSIGN:
         asks = re.search(
@@ -43,6 +44,11 @@ def _is_record(site: Site) -> bool:
     name = site.receiver.name
     made = last_of(name)[:1].isupper() or name.endswith((".create", ".create_user"))
     return (site.node.type == "keyword_argument" and made) or site.receiver.has(Label.STORED)
+
+
+def _is_new_record(site: Site) -> bool:
+    is_model = re.search(r"(?i)\bmodels?\b", site.subject.name) is not None
+    return is_model and says(rf"^new [\w.]+{_WHOLE_BODY}")(site)
 
 
 def _exposes_whole_user(site: Site) -> bool:
@@ -89,7 +95,8 @@ MASS_ASSIGNMENT = FlowRule(
             assigned("^exclude", _exposes_whole_user, words="ModelForm ModelSerializer"),
         ],
         "javascript": [
-            Sink("[A-Z]*.{create,update}", when=says(r"\(\s*req\.body\s*[,)]")),
+            Sink("create update build", when=says(rf"^([\w.]+\.)?[A-Z]\w*\.\w+{_WHOLE_BODY}")),
+            Sink(ANY_NAME, when=_is_new_record),
             Sink(
                 "{findByIdAndUpdate,findOneAndUpdate,updateOne}", 1, when=says(r"req\.body\s*[,)]")
             ),

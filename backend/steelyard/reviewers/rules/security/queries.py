@@ -10,7 +10,8 @@ from steelyard.reviewers.rules.security.sinks import (
     from_request,
     in_file,
 )
-from steelyard.syntax.flow.frames import Site
+from steelyard.syntax.flow.frames import IMPORTED, Site
+from steelyard.syntax.flow.linking import resolve
 from steelyard.syntax.flow.values import Label, Value
 from steelyard.syntax.parsing import SCRIPTS
 
@@ -40,6 +41,8 @@ def _judge_document_query(site: Site, value: Value) -> Hit | None:
 
 def _in_mongo_project(site: Site) -> bool:
     is_telling = site.subject.name.endswith((".find_one", ".find_one_and_update"))
+    if IMPORTED in site.subject.targets and resolve(site.frame, site.subject):
+        return False  # the project's own function is followed instead
     return not site.receiver.is_notable and (
         is_telling
         or site.frame.run.project.mentions(r"(import|from|require\() ?\S{0,20}(mongo|motor\b)")

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
-from steelyard.domain.findings import RaisedFinding
+from steelyard.domain.findings import Fix, RaisedFinding
 from steelyard.reviewers.rules.security.flow_rules import FLOW_RULES
 
 _ONCE_PER_FILE = {flow.rule.id for flow in FLOW_RULES if flow.once_per_file}
@@ -18,7 +19,7 @@ def settle(found: Sequence[Mapping[str, Any]], *, whole_files: bool) -> list[Rai
         # In a diff, the one place that stood for a file might be among the lines left out.
         is_shared = whole_files and finding.rule in _ONCE_PER_FILE
         places[finding.rule, finding.path, 0 if is_shared else finding.line].append(finding)
-    best = [_best(findings) for findings in places.values()]
+    best = [_best(group) for findings in places.values() for group in _groups(findings)]
     # Markup that is unsafe where it is made stays so wherever it goes next.
     made = {(one.path, one.line) for one in best if one.rule == "xss"}
     hashed = {(one.path, one.line) for one in best if one.rule == "fast-password-hash"}
@@ -47,6 +48,27 @@ def _placed(found: Sequence[Mapping[str, Any]]) -> Iterator[RaisedFinding]:
             yield RaisedFinding(**fields)
 
 
+def _groups(findings: list[RaisedFinding]) -> list[list[RaisedFinding]]:
+    """A fix edits one run of lines, so places that all have one are merged only if they touch."""
+    if not all(one.fix for one in findings):
+        return [findings]
+    groups: list[list[RaisedFinding]] = []
+    for one in sorted(findings, key=lambda one: one.line):
+        if not groups or one.line > groups[-1][-1].end_line + 1:
+            groups.append([])
+        groups[-1].append(one)
+    return groups
+
+
+def _joined_fix(findings: Sequence[RaisedFinding]) -> Fix | None:
+    fixes = list({one.line: one.fix for one in findings if one.fix}.values())
+    touch = all(first.end_line + 1 == second.line for first, second in pairwise(fixes))
+    if not touch or not all(one.fix for one in findings):
+        return None
+    replacement = "".join(fix.replacement for fix in fixes)
+    return Fix(line=fixes[0].line, end_line=fixes[-1].end_line, replacement=replacement)
+
+
 def _best(findings: Sequence[RaisedFinding]) -> RaisedFinding:
     best = min(findings, key=lambda one: (-one.severity.rank, one.line, len(one.flow)))
     others = sorted({one.line for one in findings} - {best.line})
@@ -55,4 +77,4 @@ def _best(findings: Sequence[RaisedFinding]) -> RaisedFinding:
     listed = ", ".join(map(str, others[:_MOST_LINES_LISTED]))
     more = " and more" if len(others) > _MOST_LINES_LISTED else ""
     also = f"{best.message} (also at line{'s' * (len(others) > 1)} {listed}{more})"
-    return best.model_copy(update={"message": also, "fix": None})
+    return best.model_copy(update={"message": also, "fix": _joined_fix(findings)})

@@ -24,6 +24,7 @@ _PASTED_VALUE = re.compile(
     r"""(?is)\b(where|update)\b.*([=<>]|\blike)\s*["']?%?\0|\bvalues\s*\([^)]*\0"""
 )
 _DATABASE_LAYER = re.compile(r"(^|/)(backends|dialects|migrations|alembic|sql)/")
+_DRIVER = re.compile(r"(^|/)(db/backends|dialects)/")
 _KEYWORDS = "sql query statement operation raw_query"
 _VERBS = "SELECT INSERT UPDATE DELETE DROP WHERE " + " ".join(
     quote + verb for quote in "\"'`" for verb in ("select", "insert", "update", "delete")
@@ -71,6 +72,10 @@ def _is_text_clause(site: Site) -> bool:
     return last_of(_statement(site).name) == "text"
 
 
+def _selects_by_request(site: Site) -> bool:
+    return site.keywords["select"].has(Label.INPUT)
+
+
 def _is_fragment(site: Site) -> bool:
     return is_built(_statement(site))
 
@@ -84,7 +89,13 @@ def _judge(site: Site, value: Value) -> Hit | None:
         return None
     if _builds_on_purpose(site, value):
         return Hit(taint, "A name or a clause in this SQL is not a constant", Severity.LOW)
-    return Hit(taint, fix=bind_value(site))
+    # A database's driver reads its catalogue by names that the program itself declares.
+    severity = Severity.MEDIUM if any(map(_DRIVER.search, _files_of(site, value))) else None
+    return Hit(taint, severity=severity, fix=bind_value(site))
+
+
+def _files_of(site: Site, value: Value) -> set[str]:
+    return {site.frame.file.path, *(step.path for taint in value.taints for step in taint.steps)}
 
 
 def _builds_on_purpose(site: Site, value: Value) -> bool:
@@ -92,8 +103,7 @@ def _builds_on_purpose(site: Site, value: Value) -> bool:
     if _PASTED_VALUE.search(value.text or ""):
         return False
     origins = (taint.origin for taint in value.taints if taint.harms("sql-injection"))
-    paths = {site.frame.file.path, *(step.path for taint in value.taints for step in taint.steps)}
-    return any(map(_DATABASE_LAYER.search, paths)) or all(
+    return any(map(_DATABASE_LAYER.search, _files_of(site, value))) or all(
         origin.startswith(("self.", "this.")) for origin in origins
     )
 
@@ -176,6 +186,7 @@ SQL_INJECTION = FlowRule(
             Sink("{RawSQL,read_sql,read_sql_query}", 0, _KEYWORDS),
             Sink("raw", when=_has_sql_text, words=""),
             Sink("extra", None, "where", words=".extra("),
+            Sink("extra", None, "select", when=_selects_by_request, words=""),
             Sink("{filter,where,order_by,having,from_statement}", when=_is_text_clause, words=""),
         ],
         "javascript": [

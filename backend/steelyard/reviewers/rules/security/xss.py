@@ -21,9 +21,10 @@ from steelyard.syntax.flow.values import CLEAN, Label, Value
 
 _TAG = re.compile(r"</?[a-zA-Z][\w-]*(\s[^<>]*)?/?>")
 _OTHER_TYPE = re.compile(r"(?i)application/(json|octet-stream|pdf)|text/(plain|csv)|\bimage/")
-_JSON_FRAMEWORK = in_file("fastapi|rest_framework")
+_JSON_FRAMEWORK = in_file(r"fastapi|rest_framework|\bninja\b")
 _JSON_CLASSES = in_file("graphene|restful|restx|restplus")
-_NO_PAGE = re.compile(r"@(strawberry|socketio|sio)\.|def resolve_")
+_NO_PAGE = re.compile(r"@(strawberry|socketio|sio)\.|def resolve_|@operationId")
+_PARSED = ("req.body", "req.query", "req.params", "req.headers")  # objects, which go out as JSON
 RESPONSES = "{HttpResponse,HttpResponseBadRequest,HttpResponseNotFound,HttpResponseForbidden}"
 EXPRESS_RESPONSE = "^{res,resp,response,reply,Response}.{,*.}"
 SERVLET_WRITER = "{*ServletResponse,^response}.{getWriter,getOutputStream}"
@@ -41,7 +42,7 @@ def _is_page(site: Site) -> bool:
     if _has_markup(body) or "html" in written(site.node).lower():
         return True
     taint = body.taint("xss", Label.INPUT)
-    is_text = body.text is not None or bool(taint and taint.whole)
+    is_text = body.text is not None or bool(taint and taint.whole and taint.origin not in _PARSED)
     is_json = (body.text or "").lstrip().startswith(("{", "["))
     return is_text and not is_json and not _OTHER_TYPE.search(site.frame.source)
 
@@ -56,8 +57,9 @@ def _answers_in_json(site: Site) -> bool:
 
 def _returns_page(site: Site) -> bool:
     frame, body = site.frame, site.arguments[0]
-    if body.items and 0 in body.items and not written(site.node).endswith("]"):
-        # A body with its status and headers.
+    is_wsgi = "start_response" in frame.state.variables
+    if body.items and 0 in body.items and (is_wsgi or not written(site.node).endswith("]")):
+        # A body with its status and headers, or WSGI's list of chunks.
         body = body.items[0]
         site = site._replace(arguments=[body])
         if _judge(site, body) is None:
@@ -83,6 +85,16 @@ def _renders_unescaped(site: Site) -> bool:
         marked = re.findall(r"\{\{\s*(\w+)[^}]*\|\s*safe", (site.argument(0) or CLEAN).text or "")
         return any(site.keywords.get(name, CLEAN).is_notable for name in marked)
     return not site.receiver.has(Label.INPUT) and not in_file(r"autoescape|\|\s*e\b")(site)
+
+
+def _is_cgi_page(site: Site) -> bool:
+    return any(map(_has_markup, site.arguments)) and in_file(r"\bcgi\b")(site)
+
+
+def _writes_to_client(site: Site) -> bool:
+    writer = (site.argument(0) or CLEAN).declared
+    is_client = writer.endswith(("ResponseWriter", "Context.Writer"))
+    return is_client and not _OTHER_TYPE.search(site.frame.source)
 
 
 def _judge(site: Site, value: Value) -> Hit | None:
@@ -130,7 +142,8 @@ XSS = FlowRule(
             Sink("Response", None, "body", when=_is_html_response),
             Sink("Response", None, "content", when=_is_html_response),
             Sink("HTMLResponse sanic.*html", 0, "content"),
-            Sink("{Markup,mark_safe,SafeString}"),
+            Sink("{Markup,mark_safe,SafeString,format_html}"),
+            Sink("^print sys.stdout.write", EVERY_ARGUMENT, when=_is_cgi_page),
             Sink(
                 "render_template_string jinja2.Template.render",
                 EVERY_ARGUMENT,
@@ -150,13 +163,10 @@ XSS = FlowRule(
         "go": [
             Sink("http.ResponseWriter.Write", when=_is_page),
             Sink(
-                "fmt.{Fprintf,Fprint,Fprintln} io.WriteString",
+                "fmt.{Fprintf,Fprint,Fprintln} io.WriteString "
+                "^text/template.*.{Execute,ExecuteTemplate}",
                 EVERY_ARGUMENT,
-                when=lambda site: (
-                    site.arguments
-                    and site.arguments[0].declared.endswith(("ResponseWriter", "Context.Writer"))
-                    and not _OTHER_TYPE.search(site.frame.source)
-                ),
+                when=_writes_to_client,
             ),
             Sink("template.{HTML,JS,HTMLAttr,URL}"),
         ],

@@ -60,6 +60,8 @@ def _parameters(lower: Lowering, node: Node) -> list[Parameter]:
             found.append(Parameter(target.name, declared, parameter))
         else:
             found.append(Parameter("{}", declared, parameter, target))
+    if len(found) > 1 and (found[0].name, found[1].name) == ("{}", "res"):
+        found[0] = found[0]._replace(name="req")
     return found
 
 

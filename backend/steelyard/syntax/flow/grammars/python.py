@@ -7,6 +7,8 @@ from steelyard.syntax.flow.code import NOTHING, Code, Parameter
 from steelyard.syntax.flow.lowering import Lowering, children, children_of
 from steelyard.syntax.parsing import field_text, text_of
 
+_OPERATION = lowering.operation("left", "right")
+
 
 def _string(lower: Lowering, node: Node) -> Code:
     start, *pieces = node.named_children
@@ -40,6 +42,14 @@ def _assignment(lower: Lowering, node: Node) -> Code:
     if node.child_by_field_name("right") is None:
         return NOTHING
     return lowering.assignment(lower, node)
+
+
+def _binary(lower: Lowering, node: Node) -> Code:
+    """The grammar reads Python 2's `exec "a" + b` as `exec + b`, with an error in the middle."""
+    if not node.has_error or field_text(node, "left") != "exec":
+        return _OPERATION(lower, node)
+    built = code.Operation(field_text(node, "operator"), lower.each(children(node)[1:]), node)
+    return code.Call(code.Name("exec"), [built], node)
 
 
 def _comparison(lower: Lowering, node: Node) -> Code:
@@ -155,8 +165,8 @@ LOWERING = Lowering(
         "attribute": lowering.attribute("object", "attribute"),
         "subscript": lowering.subscript("value", "subscript"),
         "call": _call,
-        "exec_statement": lambda lower, node: code.Call(
-            code.Name("exec"), lower.each(children(node)), node
+        "exec_statement print_statement": lambda lower, node: code.Call(
+            code.Name(node.type.removesuffix("_statement")), lower.each(children(node)), node
         ),
         "assignment augmented_assignment": _assignment,
         "named_expression": lambda lower, node: code.Assign(
@@ -165,7 +175,8 @@ LOWERING = Lowering(
         "as_pattern": lambda lower, node: code.Assign(
             lower.field(node, "alias"), lower(node.named_child(0)), node
         ),
-        "binary_operator boolean_operator": lowering.operation("left", "right"),
+        "binary_operator": _binary,
+        "boolean_operator": _OPERATION,
         "not_operator": lambda lower, node: code.Operation(
             "not", [lower.field(node, "argument")], node
         ),

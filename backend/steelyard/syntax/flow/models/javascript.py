@@ -13,11 +13,14 @@ MODEL = Model(
         r"(?m)(?:function\s+|^[ \t]{0,16}(?:async "
         r"|static |public ){0,3})(\w+) ?\([^;\n]{0,300}\{$"
     ),
-    web_files="req request Request ctx location document window.name @Query @Body @Param @Headers",
+    web_files="""
+        req res request Request ctx location document window.name @Query @Body @Param @Headers
+    """,
     web_code=r"\b(req|request|ctx|location)\.\w|=\s*req\b|:\s*\w*Request\b|window\.name"
     r"|document\.(URL|documentURI|referrer)",
     routes=(
         Route(r"\(\s*(\w+(: \w+)?,\s*)?_?(req|request)\b[^)]{0,200},\s*(res|response|reply)\b"),
+        Route(r"\(\s*\{[^)]{0,200}\}(: \w+)?,\s*res\b"),
         Route(r"@(Query|Body|Param|Headers)\(", r"@(Query|Body|Param|Headers)\("),
     ),
     harmless=r":\s*(number|boolean)\b|Parse(Int|UUID)Pipe",
@@ -70,6 +73,7 @@ MODEL = Model(
         Effect.PUT: "set",
         Effect.APPEND: "push unshift add",
         Effect.FETCH: "^{fetch,eval} axios.{get,post} {readFile,readFileSync,execSync}",
+        Effect.WRAP: "promisify",
         Effect.EXIT: "process.exit ctx.throw",
     },
 )

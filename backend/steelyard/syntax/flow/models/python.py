@@ -5,7 +5,10 @@ from steelyard.syntax.flow.model import Effect, Model, Route
 from steelyard.syntax.flow.values import Label
 
 _VERB = r"def (get|post|put|patch|delete)\("
-_GIVEN = r"^(?!(request|req|response|resp|db|session|current_user|_)\b)(?!.*(Depends|Security)\()"
+_GIVEN = (
+    r"^(?!(request|req|response|resp|db|session|current_user|_)\b)"
+    r"(?!(?s:.*)(Depends|Security)\(|.*:\s*(Http)?(Request|Response|BackgroundTasks|WebSocket)\b)"
+)
 _GIVEN_TO_RESOLVER = r"(?!(info|root|parent|obj)\b)" + _GIVEN
 # A view's parameters with other defaults are its options, which the table of addresses sets.
 _GIVEN_TO_VIEW = _GIVEN + r"(?!template|next_page|extra)[^=]*(=\s*None)?$"
@@ -23,20 +26,38 @@ MODEL = Model(
         request.args request.form request.GET request.POST request.json request.get_json
         request.values request.files request.cookies request.query_params .route( @app. @router.
         self.get_argument self.wfile flask_socketio socketio ariadne queryStringParameters
-        flask_login flask_wtf
+        flask_login flask_wtf start_response wsgi.input web.input connexion ninja
     """,
     web_code=r"req(uest)?\.(?!user\b|method\b|session\b)\w"
     r"|self\.(get_\w*argument|get_cookie|[rw]file|path\b|headers)"
     r"|QUERY_STRING|FieldStorage|parse_args|websocket\.|form\.validate|\.(cleaned|validated)_data"
-    r"|queryStringParameters|\.payload",
+    r"|queryStringParameters|\.payload|wsgi\.input|web\.input|PATH_INFO|self\.kwargs",
+    registrars={
+        "add_url_rule add_api_route add_route add_resource add_view": (
+            r"\.add_(?:url_rule|api_route|route|resource|view)\("
+        ),
+        "aiohttp router.add_": r"(?:\.add_|web\.)(?:get|post|put|patch|delete|view|route)\(",
+        "starlette.routing": r"Route\(",
+        "urlpatterns": r"(?:path|url)\(",
+        "tornado": r"""\((?=\s*r?["']/)""",
+    },
     routes=(
+        # The first four are for registered handlers.
+        Route(r"^@(path|url)\(", _GIVEN_TO_VIEW),
+        Route(r"^@operationId\(", r"(?!(user|token_info|context_)\b)" + _GIVEN),
+        Route(r"^@(add_\w+|web\.\w+|Route)\(", _GIVEN),
+        Route(r"^@\(", _GIVEN, base="."),
         Route(r"@[\w.]*\b(route|api_route|expose|view_config)\b", _GIVEN),
         Route(
             r"""@[\w.]*\b(get|post|put|patch|delete|websocket)\(\s*(path=|\w?["'][/"'])""", _GIVEN
         ),
         Route(r"@[\w.]+\.(errorhandler|exception_handler)\("),
         Route(_VERB, _GIVEN, base=r"Handler$|Resource$|View$"),
-        Route(r"def (do_[A-Z]+|on_(get|post|put|patch|delete))\(", _GIVEN),
+        Route(_VERB + r"\s*self,\s*request\b", _GIVEN_TO_VIEW, path="view"),
+        Route(r"def on_message\(", _GIVEN, base=r"Socket\w*Handler$"),
+        Route(r"def receive(_json)?\(", _GIVEN, base=r"socketConsumer$"),
+        Route(r"def \w+\((self, )?env\w*, start_response\)"),
+        Route(r"def (GET|POST|do_[A-Z]+|on_(get|post|put|patch|delete))\(", _GIVEN),
         Route(r"def (resolve_\w+|mutate)\([^)]{0,200}\binfo\b", _GIVEN_TO_RESOLVER),
         Route(r"@strawberry\.(field|mutation)", _GIVEN_TO_RESOLVER),
         Route(r"@(socketio|sio)\.(on|event)\b", r"(?!sid\b|environ\b)" + _GIVEN),
@@ -69,7 +90,8 @@ MODEL = Model(
             self.{get_argument,get_arguments,get_query_argument,get_query_arguments,get_cookie}
             self.{get_body_argument,get_body_arguments,path_args,path_kwargs}
             *RequestHandler.{path,headers,rfile,requestline} self.rfile *View.kwargs
-            environ.{QUERY_STRING,PATH_INFO,HTTP_COOKIE,HTTP_REFERER,HTTP_USER_AGENT}
+            {environ,env}.{QUERY_STRING,PATH_INFO,REQUEST_URI,RAW_URI,wsgi.input} ^web.{input,data}
+            {environ,env}.HTTP_{COOKIE,REFERER,USER_AGENT,AUTHORIZATION,ORIGIN,X_FORWARDED_FOR}
             {*Form.*,form.*,StringField,TextAreaField,PasswordField,FileField,URLField}.data
             cgi.FieldStorage RequestParser.parse_args {api,ns,Api,Namespace}.payload
             form.cleaned_data serializer.validated_data
@@ -91,6 +113,7 @@ MODEL = Model(
     sanitizers={
         "*": """
             ^{int,float,bool,len,round,abs,hash,id,ord,isinstance,range,type} Decimal UUID uuid4
+            math.{ceil,floor}
             {hexdigest,digest,hex,isoformat,strftime,strptime,token_hex,token_urlsafe,count,index}
             {slugify,ip_address,ip_network,IPv4Address,inet_aton,b64encode,urlsafe_b64encode}
             {generate_password_hash,make_password,hashpw,pbkdf2_hmac,scrypt} time.time
@@ -120,6 +143,7 @@ MODEL = Model(
         "path-traversal open-redirect ssrf": "startswith is_relative_to",
         "open-redirect": "url_has_allowed_host_and_scheme is_safe_url",
     },
+    assertions={"*": "^{int,float} UUID ip_address IPv4Address", "path-traversal": "relative_to"},
     effects={
         Effect.CARRY: """
             ^{str,bytes,repr,unicode,dict,list,tuple,sorted,set} {text,dedent,SQL,Markup,mark_safe}
@@ -141,6 +165,10 @@ MODEL = Model(
             ^{open,eval} {io,codecs}.open os.{popen,listdir,system} {read_text,read_bytes,urlopen}
             subprocess.{run,check_output,Popen,getoutput} {requests,httpx}.{get,post,request} glob
             jwt.decode
+        """,
+        Effect.WRAP: "{urllib.request,urllib2}.Request",
+        Effect.DEFER: """
+            {to_thread,run_in_executor,run_in_threadpool,add_task,submit,enqueue,delay,Thread}
         """,
         Effect.EXIT: "abort sys.exit ^exit",
     },
