@@ -101,8 +101,7 @@ def test_no_fix_if_binding_might_change_the_meaning(body):
         ("app.py", 'f"SELECT * FROM {self.table} ORDER BY {name}"', "high"),
         ("app.py", 'f"SELECT * FROM {self.table} WHERE a = 1"', "low"),
         ("db/backends/admin.py", '"DROP TABLE " + name', "low"),
-        ("db/backends/admin.py", '"SELECT * FROM t WHERE a = " + name', "medium"),
-        ("sql/users.py", '"SELECT * FROM t WHERE a = " + name', "high"),
+        ("db/backends/admin.py", '"SELECT * FROM t WHERE a = " + name', "high"),
         ("db/backends/admin.py", '"DROP TABLE " + request.args["t"]', "critical"),
     ],
 )

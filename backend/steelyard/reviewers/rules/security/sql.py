@@ -24,7 +24,6 @@ _PASTED_VALUE = re.compile(
     r"""(?is)\b(where|update)\b.*([=<>]|\blike)\s*["']?%?\0|\bvalues\s*\([^)]*\0"""
 )
 _DATABASE_LAYER = re.compile(r"(^|/)(backends|dialects|migrations|alembic|sql)/")
-_DRIVER = re.compile(r"(^|/)(db/backends|dialects)/")
 _KEYWORDS = "sql query statement operation raw_query"
 _VERBS = "SELECT INSERT UPDATE DELETE DROP WHERE " + " ".join(
     quote + verb for quote in "\"'`" for verb in ("select", "insert", "update", "delete")
@@ -89,9 +88,7 @@ def _judge(site: Site, value: Value) -> Hit | None:
         return None
     if _builds_on_purpose(site, value):
         return Hit(taint, "A name or a clause in this SQL is not a constant", Severity.LOW)
-    # A database's driver reads its catalogue by names that the program itself declares.
-    severity = Severity.MEDIUM if any(map(_DRIVER.search, _files_of(site, value))) else None
-    return Hit(taint, severity=severity, fix=bind_value(site))
+    return Hit(taint, fix=bind_value(site))
 
 
 def _files_of(site: Site, value: Value) -> set[str]:
