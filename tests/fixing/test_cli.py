@@ -34,7 +34,7 @@ def test_fix_apply_and_revert(tidy, cli):
     assert json.loads(steelyard("fixes", "--format", "json").stdout)["applied"] == "applied"
     again = steelyard("fix")
     assert (again.stdout, "Nothing to fix" in again.stderr) == ("", True)
-    steelyard("revert")
+    steelyard("revert", "latest")
     assert tidy.read("app.py") == CODE
 
 

@@ -239,3 +239,9 @@ def test_a_file_that_was_missed_is_named_once(form):
     partial = review(status="incomplete", files=files, missing=list_missing([], left_out))
     report = render(partial, form)
     assert [report.count(file.path) for file in left_out] == [1] * len(left_out)
+
+
+def test_a_narrow_terminal_breaks_no_command():
+    advice = "Go on with `steelyard review --resume 0123456789abcdef`."
+    stopped = review(status="incomplete", missing=[f"The scan was stopped. {advice}"])
+    assert advice.partition("with ")[2] in TextReport(stopped, {}, width=40).render()

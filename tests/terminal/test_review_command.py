@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -177,6 +178,44 @@ def test_triage_counts_the_folded_findings_that_a_capital_took(cli, repo):
     reviewed(cli, cwd=repo.path)
     done = cli("triage", cwd=repo.path, input="Aq")
     assert "also cover 3 folded findings" in done.stdout
+
+
+def test_triage_points_to_the_folded_findings_when_no_other_is_left(cli, repo):
+    for name in "abc":
+        repo.write(f"{name}.py", "import os\n")
+    reviewed(cli, cwd=repo.path)
+    assert cli("triage", cwd=repo.path, input=b"ncaf\xe9\n").returncode == 0
+    assert "2 folded findings, add --folded" in cli("triage", cwd=repo.path).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("review --fail-on high >&-", 1),
+        ("review --format json <&- 2>&-", 0),
+        ("review - <&-", 2),
+        ("review nowhere 2>&-", 2),
+        ("fix --auto --no-tests <&- >&-", 0),
+        *[("review >/dev/full", 3)] * Path("/dev/full").exists(),
+    ],
+)
+def test_a_closed_or_full_stream_leaves_the_exit_code_true(cli_env, project, command, code):
+    done = subprocess.run(
+        ["sh", "-c", f"steelyard {command}"],
+        cwd=project.path,
+        env=cli_env,
+        capture_output=True,
+        check=False,
+    )
+    assert (done.returncode, b"Error" in done.stderr) == (code, False)
+
+
+def test_code_that_has_no_rules_does_not_pass_for_faultless(cli, repo):
+    repo.write("app.rb", "eval(gets)\n")
+    repo.write("notes.md", "Notes\n")
+    assert "(ruby) has no built-in rules" in cli("review", cwd=repo.path).stdout
+    repo.write("app.py", CLEAN)
+    assert reviewed(cli, cwd=repo.path)["notes"] == []
 
 
 def test_triage_takes_a_key_for_each_verdict_and_offers_the_fix(cli, project):

@@ -3,8 +3,6 @@
 import atexit
 import gc
 import importlib
-import io
-import os
 import pkgutil
 import sys
 from typing import Annotated, Any, NoReturn
@@ -14,6 +12,7 @@ from typer.core import TyperGroup
 
 from steelyard.cli import commands
 from steelyard.cli.options import ExitCode
+from steelyard.cli.streams import discard_output, prepare_streams
 from steelyard.domain.errors import SteelyardError, UsageError
 
 _FIRST = ("review", "triage", "accept", "reject", "undo", "fix", "list", "show", "trust", "serve")
@@ -73,12 +72,7 @@ def main() -> None:
     # Imports and reviews make many objects and few cycles, and none is worth freeing at the end.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase):
-        # Under PYTHONUNBUFFERED, a write that Ctrl+Z interrupts would lose the rest of a patch.
-        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="steelyard")
     except UsageError as error:
@@ -98,12 +92,16 @@ def _describe_crash(error: Exception) -> str:
     if isinstance(error, STORE_FAILURES):
         return f"The store cannot be used: {error} Run `steelyard doctor`."
     if isinstance(error, OSError):
-        return str(error)
+        return ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
     return f"Steelyard has a fault; please report it.\n{''.join(traceback.format_exception(error))}"
 
 
 def _fail(message: str, code: ExitCode) -> NoReturn:
     from steelyard.reports.plain_text import printable
 
+    try:
+        sys.stdout.flush()
+    except OSError:
+        discard_output()
     sys.stderr.write(f"error: {printable(message)}\n")
     sys.exit(code)

@@ -81,7 +81,7 @@ class FixHistory:
         return [run for run in runs if run.root in at_hand]
 
     def _run(self, run_id: str | None, *, applied: bool = False) -> FixRun:
-        if run_id:
+        if run_id and run_id != "latest":
             return read_fix(self._store, run_id)
         for run in self._runs_here():
             if run.applied == "applied" or not applied:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TextIO, cast
 
 from steelyard.cli.options import say
+from steelyard.cli.streams import discard_output
 from steelyard.domain.errors import UsageError
 from steelyard.domain.reviews import Review
 from steelyard.domain.scans import ScanReview
@@ -88,7 +89,7 @@ def write(file: Path, text: str) -> None:
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         # A reader such as `head` has had enough, which must not change the exit code.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
 
 
 def _pair(formats: list[Format], files: Sequence[Path]) -> list[tuple[Format, Path]]:

@@ -48,6 +48,10 @@ class Triage:
         typer.echo(one_line(f"Review {review.id} of {review.title}: {waiting} to triage."))
         for gap in review.missing:
             typer.echo(one_line(f"Incomplete: {gap}"))
+        if not self._queue:
+            if unjudged := sum(finding.verdict is None for finding in review.findings):
+                typer.echo(f"To go through {counted(unjudged, 'folded finding')}, add --folded.")
+            return
         while len(self._steps) < len(self._queue) and self._ask(self._queue[len(self._steps)]):
             pass
         outcomes = Counter(step.outcome for step in self._steps)

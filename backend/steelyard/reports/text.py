@@ -1,5 +1,6 @@
 """A review as a terminal shows it."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Mapping
@@ -27,6 +28,9 @@ _STYLES = {
 }
 _MOST_NAMED = 5
 _MOST_FIX_LINES = 24
+# A command is there to be copied, so it is never broken. No printable text holds the glue.
+_COMMAND = re.compile(r"`steelyard [^`]*`")
+_GLUE = "\0"
 
 
 class TextReport:
@@ -130,14 +134,15 @@ class TextReport:
     def _wrap(self, text: str, lead: str) -> Iterator[str]:
         indent = " " * len(lead)
         for paragraph in filter(str.strip, printable(text).split("\n")):
-            yield from textwrap.wrap(
-                paragraph,
+            lines = textwrap.wrap(
+                _COMMAND.sub(lambda command: command[0].replace(" ", _GLUE), paragraph),
                 self._width,
                 initial_indent=lead,
                 subsequent_indent=indent or "  ",
                 break_long_words=False,
                 break_on_hyphens=False,
             )
+            yield from (line.replace(_GLUE, " ") for line in lines)
             lead = indent or "  "
 
     def _paint(self, text: str, style: str) -> str:

@@ -7,9 +7,13 @@ from steelyard.domain.findings import Finding, Severity
 from steelyard.domain.panel import ReviewerReport, Usage
 from steelyard.domain.reviews import FileReport, Review
 from steelyard.domain.sources import SkippedFile, Snapshot
+from steelyard.syntax.parsing import PARSED_LANGUAGES
+from steelyard.workspace.source_files import is_code
 
 _STATUSES_BY_PRECEDENCE = ("failed", "ok", "skipped")
 _MOST_NAMED_FILES = 20
+_MOST_NAMED_LANGUAGES = 3
+_WITH_RULES = (*PARSED_LANGUAGES, "html")
 
 
 def join_reports(reports: Iterable[ReviewerReport]) -> list[ReviewerReport]:
@@ -72,6 +76,23 @@ def skipped_besides(review: Review) -> list[FileReport]:
 
 def _not_reviewed(file: SkippedFile | FileReport) -> str:
     return f"{file.path} was not reviewed: {file.reason}"
+
+
+def note_on_languages(snapshot: Snapshot) -> list[str]:
+    """For a review with no model, in which code that has no rules would look faultless."""
+    known = sum(file.language in _WITH_RULES for file in snapshot.files)
+    others = Counter(
+        str(file.language)
+        for file in snapshot.files
+        if file.language not in _WITH_RULES and is_code(file.path, file.text)
+    )
+    if others.total() <= known:
+        return []
+    languages = ", ".join(name for name, _ in others.most_common(_MOST_NAMED_LANGUAGES))
+    return [
+        f"Most of this code ({languages}) has no built-in rules but those for secrets. "
+        "Name a model to have it reviewed."
+    ]
 
 
 def count_shown(findings: Iterable[Finding]) -> dict[Severity, int]:

@@ -15,6 +15,7 @@ from steelyard.review.accounting import (
     count_shown,
     join_reports,
     list_missing,
+    note_on_languages,
     overlooked_files,
     report_files,
 )
@@ -148,6 +149,9 @@ class Sitting:
             )
         reports.append(ruling.report)
         missing = list_missing(reports, unread)
+        notes = list(added_suppressions(self._snapshot))
+        if not self._settings.models.named:
+            notes += note_on_languages(self._snapshot)
         # A score for part of the code would be read as one for all of it.
         score = None if missing or not self._snapshot.files else ruling.score
         return opened.model_copy(
@@ -158,7 +162,7 @@ class Sitting:
                 "summary": ruling.summary,
                 "counts": count_shown(findings),
                 "missing": missing,
-                "notes": list(added_suppressions(self._snapshot)),
+                "notes": notes,
                 "files": report_files(self._snapshot, skipped, panel.skipped),
                 "reviewers": reports,
                 "findings": findings,

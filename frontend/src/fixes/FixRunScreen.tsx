@@ -85,7 +85,7 @@ export default function FixRunScreen({ id }: { id: string }) {
               )}
               {run.score !== null && (
                 <span className="badge" data-tone="plain">
-                  Judge: {run.score} of 10
+                  {run.usage.calls > 0 ? "Judge" : "By rules and tests"}: {run.score} of 10
                 </span>
               )}
               <div className="row push">

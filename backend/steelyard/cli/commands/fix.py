@@ -122,4 +122,4 @@ def fixes(
     if run_id is None and format_ is None:
         history.list_runs()
     else:
-        history.show(None if run_id == "latest" else run_id, format_ or "text")
+        history.show(run_id, format_ or "text")
