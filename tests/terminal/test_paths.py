@@ -7,6 +7,7 @@ import pytest
 
 from steelyard.domain.errors import NotFoundError, TooLargeError, UsageError
 from steelyard.domain.settings.review import ReviewSettings
+from steelyard.workspace.path_filter import PathFilter
 from steelyard.workspace.repository import normalise_remote, repo_name
 from steelyard.workspace.snapshots import SentText, from_paths, from_texts
 from tests.support.repository import Repository
@@ -66,10 +67,44 @@ def test_what_nobody_wrote_is_skipped_but_a_package_called_build_is_not(tree, se
     assert not any(file.missed for file in snapshot.skipped)
 
 
+@pytest.mark.parametrize(
+    ("paths", "untracked", "tracked"),
+    [
+        ("build/bundle.ts build/check.test.ts", True, True),
+        ("build/main.go", True, True),
+        ("target/aim.py", True, True),
+        ("build/release.js build/release.sh", False, True),
+        ("out/printer/text.go", False, True),
+        ("build/cart.js", False, False),
+        ("build/lib/cart.py", False, False),
+        ("dist/cart.py", False, False),
+        ("dist/shop.js", False, False),
+        ("dist/shop.d.ts", False, False),
+        ("build/shop.js build/shop.js.map", False, False),
+        ("build/assets/shop-4fA9x2Qb.js", False, False),
+        ("target/generated-sources/Shop.java", False, False),
+    ],
+)
+def test_a_folder_named_like_output_is_told_by_its_files(repo, settings, paths, untracked, tracked):
+    def are_reviewed():
+        return {path in from_paths([repo.path], settings).by_path for path in paths.split()}
+
+    fill(repo, "src/cart.py", "src/cart.ts", "main.go", *paths.split())
+    assert are_reviewed() == {untracked}
+    repo.commit()
+    assert are_reviewed() == {tracked}
+
+
+def test_a_folder_that_a_pull_request_adds_is_told_file_by_file():
+    base = PathFilter(ReviewSettings(), tree_paths={"package.json"})
+    assert base.skip("build/app.js.map").reason == base.skip("dist/app.js").reason == "build output"
+    assert base.skip("build/release.ts") is None
+
+
 def test_an_ignore_file_can_take_a_folder_back(tree, settings):
-    fill(tree, "build/make.py")
-    tree.write(".steelyardignore", "!build/\n")
-    assert "build/make.py" in from_paths([tree.path], settings).by_path
+    fill(tree, "dist/make.js")
+    tree.write(".steelyardignore", "!dist/\n")
+    assert "dist/make.js" in from_paths([tree.path], settings).by_path
 
 
 def test_include_exclude_and_tests(tree, settings):
@@ -153,6 +188,21 @@ def test_unreadable_code_is_missed_and_unreadable_data_is_not(tree, settings):
     assert missed == ["big.py", "latin.py", "mac.js", "wide.py"]
     assert reasons(snapshot)["big.json"] == "larger than 100 bytes (review.max_file_bytes)"
     assert "UTF-16" in reasons(snapshot)["wide.py"]
+
+
+def test_settings_in_utf_16_are_never_passed_over_in_silence(tree, settings):
+    fill(tree, "a.py")
+    tree.write("db.yml", "password: swordfish\r\n".encode("utf-16"))
+    assert "UTF-16" in reasons(from_paths([tree.path], settings))["db.yml"]
+    tree.write(".steelyardignore", "a.py\r\n".encode("utf-16"))
+    with pytest.raises(UsageError, match=r"\.steelyardignore is in UTF-16"):
+        from_paths([tree.path], settings)
+
+
+@pytest.mark.parametrize("others", [[], [SentText(CODE, "b.py")]])
+def test_sent_text_whose_lines_end_with_cr_is_missed_as_a_file_is(settings, others):
+    (skipped,) = from_texts([SentText("// old\rrun();\r", "a.js"), *others], settings).skipped
+    assert (skipped.missed, "CR alone" in skipped.reason) == (True, True)
 
 
 def test_unreadable_code_that_nobody_here_wrote_is_not_missed(tree, settings):

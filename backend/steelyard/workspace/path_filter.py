@@ -3,9 +3,11 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 
+from steelyard.domain.errors import UsageError
 from steelyard.domain.path_kinds import PathKind, kind_of
 from steelyard.domain.settings.review import ReviewSettings
 from steelyard.domain.sources import SkippedFile
+from steelyard.workspace.build_folders import BuildFolders
 from steelyard.workspace.ignore_files import IgnoreFiles, compile_patterns
 from steelyard.workspace.source_files import printable_path
 
@@ -28,9 +30,8 @@ OUTPUT_FOLDERS = frozenset(
     | {".next", ".nuxt", ".svelte-kit", ".gradle", ".parcel-cache", ".turbo", ".git", ".hg", ".svn"}
 )
 # Packages have these names too, so they count only where a build would put them.
-_BESIDE_A_MANIFEST = dict.fromkeys(("vendor", "vendored", "venv"), "dependencies") | dict.fromkeys(
-    ("build", "_build", "dist", "out", "target"), "build output"
-)
+_COPIED_INTO = ("vendor", "vendored", "venv")
+_BUILT_INTO = ("build", "_build", "dist", "out", "target")
 _MANIFESTS = (
     *("package.json", "pyproject.toml", "setup.py", "pom.xml", "Cargo.toml", "Makefile"),
     *("build.gradle", "build.gradle.kts", "go.mod", "composer.json", "Gemfile"),
@@ -48,16 +49,22 @@ class PathFilter:
         settings: ReviewSettings,
         ignore_files: Mapping[str, bytes] | None = None,
         tree_paths: Collection[str] = (),
+        untracked: Collection[str] = (),
     ):
         """`ignore_files` holds the content of each `.steelyardignore`, by its path."""
         self._skip_tests = settings.skip_tests
         self._include = compile_patterns(settings.include, "review.include")
         self._exclude = compile_patterns(settings.exclude, "review.exclude")
         self._tree_paths = tree_paths
+        self._build_folders = BuildFolders(tree_paths, untracked)
         self._ignored = IgnoreFiles()
         for path, content in (ignore_files or {}).items():
+            # Passing over it would hand a model the files that it is there to keep back.
+            if b"\0" in content:
+                raise UsageError(
+                    f"{printable_path(path)} is in UTF-16 or binary; save it as UTF-8."
+                )
             self._ignored.add(path, content)
-        self._folder_reasons: dict[str, str | None] = {}
 
     def skip(self, path: str, below: str = "") -> SkippedFile | None:
         """Why the file is left out, if it is. A folder left out whole stands for its files.
@@ -67,7 +74,7 @@ class PathFilter:
         ignored = self._ignored.ignores(path)
         if ignored is not False:
             for folder in _folders_of(path, len(below)):
-                if reason := self._folder_reason(folder):
+                if reason := self._folder_reason(folder, path):
                     return SkippedFile(path=printable_path(folder), reason=reason)
         if ignored and not (below and self._ignored.ignores(below)):
             return SkippedFile(path=printable_path(path), reason=f"in {IGNORE_FILE}")
@@ -83,20 +90,19 @@ class PathFilter:
             return "a test"
         return None
 
-    def _folder_reason(self, folder: str) -> str | None:
-        if folder not in self._folder_reasons:
-            self._folder_reasons[folder] = self._judge_folder(folder)
-        return self._folder_reasons[folder]
-
-    def _judge_folder(self, folder: str) -> str | None:
+    def _folder_reason(self, folder: str, path: str) -> str | None:
         parent, slash, name = folder[:-1].rpartition("/")
         if name in DEPENDENCY_FOLDERS or f"{folder}pyvenv.cfg" in self._tree_paths:
             return "dependencies"
         if name in OUTPUT_FOLDERS or name.endswith(".egg-info"):
             return "build output"
+        if name not in _COPIED_INTO + _BUILT_INTO or f"{folder}__init__.py" in self._tree_paths:
+            return None
         if parent and not any(f"{parent}{slash}{file}" in self._tree_paths for file in _MANIFESTS):
             return None
-        return None if f"{folder}__init__.py" in self._tree_paths else _BESIDE_A_MANIFEST.get(name)
+        if name in _COPIED_INTO:
+            return "dependencies"
+        return "build output" if self._build_folders.is_output(folder, path) else None
 
 
 def _folders_of(path: str, start: int) -> Iterator[str]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Origin, SkippedFile, Snapshot, SourceFile
 from steelyard.workspace.encoding import EncodingError, decode
+from steelyard.workspace.importers import possible_importers
 from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
 from steelyard.workspace.repository import is_git_root, repo_name
 from steelyard.workspace.source_files import is_text, printable_path, read_source, unread
@@ -22,6 +23,7 @@ class Selection:
         self._settings = settings
         self._limit = settings.review.max_file_bytes
         self._tree_paths = tree_paths
+        self._importers: list[str] = []
 
     def wants(self, path: str, below: str = "") -> bool:
         if skipped := self._filter.skip(path, below):
@@ -58,11 +60,14 @@ class Selection:
         if self._tree_paths:
             self._tree_paths = self._tree_paths.difference(deleted)
 
+    def find_importers(self) -> None:
+        """Call it once the files are chosen."""
+        self._importers = list(possible_importers(self.tree, self._tree_paths, self.files))
+
     def snapshot(self, origin: Origin, title: str, renames: dict[str, str]) -> Snapshot:
         known = self._tree_paths
-        support = dict(
-            self._texts(support_paths(self.files, known or self.tree.around(self.files)))
-        )
+        settings = support_paths(self.files, known or self.tree.around(self.files))
+        support = dict(self._texts([*settings, *self._importers]))
         return Snapshot(
             repo=repo_name(self.tree.root, self._settings),
             origin=origin,
@@ -80,7 +85,8 @@ class Selection:
         paths = self._tree_paths or frozenset()
         names = {IGNORE_FILE, *(path for path in paths if path.endswith(f"/{IGNORE_FILE}"))}
         contents = {name: self.tree.read_if_present(name) or b"" for name in names}
-        return PathFilter(self._settings.review, contents, paths)
+        untracked = self.tree.untracked if self.tree.git else paths
+        return PathFilter(self._settings.review, contents, paths, untracked)
 
     def _texts(self, paths: Iterable[str]) -> Iterable[tuple[str, str]]:
         for path in filter(is_text, paths):

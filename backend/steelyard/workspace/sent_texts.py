@@ -110,7 +110,7 @@ def _left_out(sources: dict[str, SourceFile], settings: Settings) -> dict[str, S
         for path, file in sources.items()
         if path.rpartition("/")[2] == IGNORE_FILE
     }
-    path_filter = PathFilter(settings.review, ignore_files, sources)
+    path_filter = PathFilter(settings.review, ignore_files, sources, untracked=sources)
     git_ignored = IgnoreFiles()
     for path, file in sources.items():
         if path.rpartition("/")[2] == ".gitignore":
@@ -124,8 +124,8 @@ def _left_out(sources: dict[str, SourceFile], settings: Settings) -> dict[str, S
             raise UsageError("The code holds NUL characters, so it is binary and not text.")
         if git_ignored.ignores(path):
             skipped[path] = SkippedFile(path=path, reason="in .gitignore")
-        elif not file.named and (
-            left := path_filter.skip(path) or refuse_content(path, data, settings)
+        elif left := (not file.named and path_filter.skip(path)) or refuse_content(
+            path, data, settings, named=file.named
         ):
             skipped[path] = left
     return skipped

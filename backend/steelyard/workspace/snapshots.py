@@ -54,6 +54,7 @@ def from_paths(
         if not tree.holds_folder(place):
             selection.keep(selection.read(place, named=True, language=language))
     renames = _all_renames(tree.git, selection, settings) if tree.git else {}
+    selection.find_importers()
     title = " ".join(place or tree.root.name for place in places[:3]) + " …" * (len(places) > 3)
     return require_files(selection.snapshot(Origin.FOLDER, title, renames))
 
@@ -136,6 +137,7 @@ def _compare(
     for path, file in files.items():
         if file.text != before.get(path):
             selection.keep(narrow(file, before.get(renames.get(path, path))))
+    selection.find_importers()
     return committed_renames(git, settings.folders.cache) | renames
 
 

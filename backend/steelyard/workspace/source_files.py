@@ -1,5 +1,6 @@
 """What a file's content makes of it: source to review, or a skipped file with its cause."""
 
+import codecs
 import os
 import re
 
@@ -38,9 +39,6 @@ def read_source(
         return unread(path, str(error), named=named, start=data)
     if not is_text(text):
         return unread(path, "its declared encoding gives no valid Unicode", named=named, start=data)
-    if "\r" in text.strip() and "\n" not in text.strip():
-        # To git and to the grammars it is one line, so a comment would hide all that follows.
-        return unread(path, "its lines end with CR alone; save it with LF", named=named, start=data)
     language = language or detect_language(path, text)
     return SourceFile(
         path=path,
@@ -55,11 +53,16 @@ def read_source(
 def refuse_content(
     path: str, data: bytes, settings: Settings, *, named: bool = False
 ) -> SkippedFile | None:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return unread(path, "text in UTF-16; save it as UTF-8", named=named)
     if b"\0" in data:
         reason = "binary, or text in UTF-16: save source as UTF-8"
         return unread(path, reason if is_code(path) else "binary", named=named)
     if len(data) > settings.review.max_file_bytes:
         return too_large(path, settings, named=named, start=data)
+    if b"\r" in data.strip() and b"\n" not in data.strip():
+        # To git and to the grammars it is one line, so a comment would hide all that follows.
+        return unread(path, "its lines end with CR alone; save it with LF", named=named, start=data)
     return None
 
 

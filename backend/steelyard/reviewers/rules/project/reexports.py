@@ -8,8 +8,10 @@ from typing import Any
 
 from steelyard.domain.findings import RaisedFinding
 from steelyard.domain.sources import Snapshot, SourceFile
+from steelyard.reviewers.rules.parts import mentions
 from steelyard.reviewers.rules.project.imports import imports_of
-from steelyard.syntax.imports import Import, Resolver
+from steelyard.syntax.imports import Import, Resolver, imports_in
+from steelyard.syntax.parsing import parse
 
 # A decorator, a subclass, a call or an entry in a table, at the top of a module.
 _ACTS_ON_LOADING = re.compile(r"(?m)^(@(?!dataclass)|class \w+\(|[\w.]+[(\[]|\w+\.[\w.]+ = )")
@@ -45,19 +47,33 @@ def _importers(
     suspects: set[str], facts: Mapping[str, Any], snapshot: Snapshot, resolver: Resolver
 ) -> dict[str, list[tuple[SourceFile, Import, str]]]:
     importers = defaultdict(list)
-    for path, known in facts.items():
-        file = snapshot.by_path[path]
-        for imported in imports_of(known) if file.language == "python" else ():
+    for file, imports in _python_imports(facts, snapshot):
+        for imported in imports:
             for target in suspects.intersection(resolver.resolve(file, imported).paths):
                 module = target.removesuffix(".py").rpartition("/")[2]
                 importers[target].append((file, imported, module))
     return importers
 
 
+def _python_imports(
+    facts: Mapping[str, Any], snapshot: Snapshot
+) -> Iterator[tuple[SourceFile, list[Import]]]:
+    for path, known in facts.items():
+        if (file := snapshot.by_path[path]).language == "python":
+            yield file, imports_of(known)
+    for path, text in snapshot.support.items():
+        if path.endswith((".py", ".pyi")):
+            file = SourceFile(path=path, text=text, language="python")
+            yield file, imports_in(parse(file))
+
+
 def takes(importer: SourceFile, imported: Import, module: str, name: str) -> bool:
     if "*" in imported.names:
         return bool(re.search(rf"\b{name}\b", importer.text))
-    return name in imported.names or f"{module}.{name}" in importer.text
+    holders = [module, *re.findall(rf"\b{re.escape(module)} as (\w+)", importer.text)]
+    return name in imported.names or any(
+        mentions(f"{one}.{name}", importer.text) for one in holders
+    )
 
 
 def _runs_a_module(
