@@ -19,7 +19,7 @@ _PATTERNS = {
         r"(^|/)(generated|__generated__|migrations)/|(_pb2(_grpc)?|\.pb|\.gen|\.generated|\.min)\.\w+$"
     ),
     PathKind.TEST: re.compile(
-        r"(^|/)(tests?|__tests__|__mocks__|spec|e2e|testdata|fixtures)/"
+        r"(^|/)(tests?|__tests__|__mocks__|spec|e2e|testdata|fixtures|test[_-]?(util|helper)s?)/"
         r"|(^|/)(test_[^/]*|tests|conftest)\.py$|(_test|\.test|\.spec)\.\w+$|Tests?\.java$"
     ),
     # In a Java tree, "example" is usually part of the package name.

@@ -60,7 +60,12 @@ def formatted_secrets(text: str) -> Iterator[Secret]:
     for label, marker, pattern in _EMBEDDED:
         for found in re.finditer(pattern, text) if marker in present else ():
             if not is_reference(value := found[1]):
-                sample = is_placeholder(value) or value.lower() in {"pass", "password", "pwd"}
+                is_pattern = re.search(r"\][{+*]|\\[wSd][{+*]", value)
+                sample = (
+                    is_pattern
+                    or is_placeholder(value)
+                    or value.lower() in {"pass", "password", "pwd"}
+                )
                 yield Secret(*found.span(1), label, Evidence.FAINT if sample else Evidence.NAMED)
 
 
