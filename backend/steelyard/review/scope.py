@@ -1,19 +1,10 @@
 """Which findings a review reports: those on the lines under review that no comment silences."""
 
-import re
 from collections.abc import Iterator
 
 from steelyard.domain.findings import Finding, Problem
 from steelyard.domain.sources import Origin, Snapshot, SourceFile
-
-_COMMENT = r"(?:#|//|/\*|--|;|%|\*|')"
-_IGNORE = re.compile(rf"{_COMMENT}\s*steelyard:\s*ignore(?:\[([^\]]*)\]|(?![\w\[-]))")
-_COMMENT_LINE = re.compile(rf"\s*(?:\{{|<!)?{_COMMENT}")
-_ANY_SUPPRESSION = re.compile(
-    rf"{_COMMENT}\s*(steelyard:\s*ignore|(?:(?:ruff|flake8):\s*)?noqa|ruff:\s*(?:disable|ignore)"
-    r"|nosec|nosemgrep|nolint|eslint-disable)\b",
-    re.IGNORECASE,
-)
+from steelyard.syntax.suppressions import is_comment, suppressions_in
 
 
 def is_in_scope(snapshot: Snapshot, problem: Problem) -> bool:
@@ -31,18 +22,16 @@ def is_in_scope(snapshot: Snapshot, problem: Problem) -> bool:
 
 
 def is_silenced(snapshot: Snapshot, finding: Finding) -> bool:
-    """By `steelyard: ignore[rule]` on the finding's first line, or alone on the line above."""
+    """By a comment on the finding's first line, or alone on the line above."""
     file = snapshot.by_path[finding.path]
-    for line in (finding.line, finding.line - 1):
-        text = file.excerpt(line, line)
-        comment = _IGNORE.search(text) if "steelyard" in text else None
-        if not comment or _is_added_by_pull_request(snapshot, file, line):
-            continue
-        if line == finding.line or _COMMENT_LINE.match(text):
-            names = {finding.category, *(vote.rule for vote in finding.votes)}
-            if comment[1] is None or names.intersection(comment[1].replace(",", " ").split()):
-                return True
-    return False
+    rules = {vote.rule for vote in finding.votes}
+    return any(
+        suppression.covers(finding.category, rules)
+        for line in (finding.line, finding.line - 1)
+        if line > 0 and not _is_added_by_pull_request(snapshot, file, line)
+        if (text := file.excerpt(line, line)) and (line == finding.line or is_comment(text))
+        for suppression in suppressions_in(text)
+    )
 
 
 def added_suppressions(snapshot: Snapshot) -> Iterator[str]:
@@ -51,8 +40,8 @@ def added_suppressions(snapshot: Snapshot) -> Iterator[str]:
         return
     for file in snapshot.files:
         for line, text in enumerate(file.lines, 1):
-            if (found := _ANY_SUPPRESSION.search(text)) and file.is_under_review(line, line):
-                yield f"{file.path}:{line} adds a suppression comment ({found[1]})."
+            if file.is_under_review(line, line) and (found := next(suppressions_in(text), None)):
+                yield f"{file.path}:{line} adds a suppression comment ({found.mark})."
 
 
 def _is_added_by_pull_request(snapshot: Snapshot, file: SourceFile, line: int) -> bool:

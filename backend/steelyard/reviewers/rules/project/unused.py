@@ -47,7 +47,7 @@ def _is_private_function(name: str, node: Node) -> bool:
         and name[:1].islower()
         and name not in {"main", "init"}
         and node.child_by_field_name("body") is not None
-        and not text_of(node.prev_sibling).startswith(("//go:", "//export", "//nolint"))
+        and not text_of(node.prev_sibling).startswith(("//go:", "//export"))
     )
 
 

@@ -12,11 +12,10 @@ from steelyard.syntax.parsing import ParsedFile
 from steelyard.syntax.secrets import Secret, is_template
 from steelyard.syntax.secrets.formats import PRIVATE_KEY, WEB_TOKEN
 from steelyard.syntax.secrets.secret import Evidence, is_placeholder
+from steelyard.syntax.suppressions import suppressions_in
 
 _SETTINGS_LANGUAGES = (None, "yaml", "ini", "properties", "toml", "bash", "dockerfile", "make")
 _PROSE = (".md", ".markdown", ".rst", ".txt", ".adoc", ".po", ".pot", ".log")
-# How teams already tell secret scanners that a line is harmless.
-_ALLOWED = re.compile(r"pragma: allowlist secret|gitleaks:allow")
 _TEST_MATERIAL = re.compile(r"(?i)(?<!la)test\w*/|(^|/)test|localhost|dummy|fake")
 _REMEDY = (
     "Everyone who can read the code or its history has it. Revoke it, and read the new one from "
@@ -54,7 +53,7 @@ def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
             continue
         line = _line_at(parsed, secret)
         sample = illustrates or re.search(r"(?i)^\W*example\b", line)
-        if not (sample and (made_up or is_placeholder(value))) and not _ALLOWED.search(line):
+        if not (sample and (made_up or is_placeholder(value))):
             severity = Severity.HIGH if secret.label == WEB_TOKEN else None
             yield _match(parsed, secret, f"Hard-coded {secret.label}", severity)
 
@@ -80,6 +79,7 @@ def leaked_credential(parsed: ParsedFile) -> Iterator[Match]:
         py("PASSWORD_FIELD = 'password'\nerrors = {'password': 'This field is required.'}\n"),
         py(f"password = '{_SAMPLE}'\n", path="tests/test_login.py"),
         py("""query = "WHERE password='" + password + "'"\n"""),
+        go("var login = regexp.MustCompile(`://[a-z]+:[a-z0-9]{8,}@[a-z]+`)\n"),
         Example("yaml", "password: ${DB_PASSWORD}\n"),
     ],
 )
@@ -97,11 +97,15 @@ def hardcoded_secret(parsed: ParsedFile) -> Iterator[Match]:
             continue
         # A key that both signs and verifies is one secret, revoked once.
         value = parsed.file.text[secret.start : secret.end]
-        if _ALLOWED.search(_line_at(parsed, secret)) or (secret.label, value) in seen:
+        if (secret.label, value) in seen:
+            continue
+        match = _match(parsed, secret, f"Hard-coded credential: the {secret.label}")
+        # It stands alone, so that a comment on its line silences no other.
+        if any(suppressions_in(_line_at(parsed, secret))):
+            yield match
             continue
         if secret.label.endswith(" key"):
             seen.add((secret.label, value))
-        match = _match(parsed, secret, f"Hard-coded credential: the {secret.label}")
         if table and _continues(table[-1], match):
             # A table of accounts is one problem.
             table[-1] = replace(table[-1], end_line=match.end_line)

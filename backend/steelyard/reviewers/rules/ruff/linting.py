@@ -18,6 +18,7 @@ from steelyard.reviewers.rules.ruff.sifting import sift
 from steelyard.reviewers.rules.rule import Match, Rule
 from steelyard.syntax.ruff_process import RuffError, ruff_check
 from steelyard.syntax.secrets import mask_remark
+from steelyard.syntax.suppressions import hidden_from_ruff
 
 # For the codes that only the project selects, by their letters.
 _CATEGORIES = {
@@ -48,7 +49,7 @@ def lint(
     try:
         with TemporaryDirectory(prefix="steelyard-ruff-") as name:
             folder = Path(name).resolve()
-            copies = {_copy(file, folder): file for file in files}
+            copies = {_copy(file, folder, snapshot.origin): file for file in files}
             reported, problem = _check(folder, snapshot.support)
     except OSError as error:
         raise RuffError(f"The code could not be copied for ruff: {error}") from error
@@ -65,9 +66,19 @@ def lint(
     return raised, {"style": note} if problem else {}
 
 
-def _copy(file: SourceFile, folder: Path) -> str:
+def _copy(file: SourceFile, folder: Path, origin: Origin) -> str:
     suffix = "" if file.path.endswith((".py", ".pyi")) else ".script.py"
-    return str(_write(folder, file.path + suffix, file.text))
+    return str(_write(folder, file.path + suffix, _as_shown_to_ruff(file, origin)))
+
+
+def _as_shown_to_ruff(file: SourceFile, origin: Origin) -> str:
+    """A pull request cannot silence its own review."""
+    if origin is not Origin.PULL_REQUEST:
+        return file.text
+    return "\n".join(
+        hidden_from_ruff(text) if "#" in text and file.is_under_review(line, line) else text
+        for line, text in enumerate(file.text.split("\n"), 1)
+    )
 
 
 def _write(folder: Path, relative: str, text: str) -> Path:
@@ -111,9 +122,15 @@ def _findings(diagnostics: Sequence[Diagnostic], origin: Origin) -> Iterator[Rai
             len(one.before) + 1,
             mask_remark(one.message),
             severity=Severity.LOW if _is_mild(one, origin) else None,
-            fix=certain_fix(one, removals),
+            fix=None if _quotes_a_hidden_comment(one, origin) else certain_fix(one, removals),
         )
         yield rule.raise_at(file.path, match).model_copy(update={"rule": one.code})
+
+
+def _quotes_a_hidden_comment(one: Diagnostic, origin: Origin) -> bool:
+    return origin is Origin.PULL_REQUEST and any(
+        re.search(r"#\s*_{4}", edit.text) for edit in one.edits
+    )
 
 
 def _is_mild(one: Diagnostic, origin: Origin) -> bool:
