@@ -1,8 +1,11 @@
 """Every rule is held to its own examples."""
 
+from dataclasses import replace
+
 import pytest
 
 from steelyard.domain.categories import CATEGORIES
+from steelyard.reviewers.rules.quality import QUALITY_RULES
 from steelyard.reviewers.rules.registry import RULES, rule_named
 from steelyard.syntax.languages import extension_of
 from steelyard.syntax.parsing import parses
@@ -36,6 +39,14 @@ def test_a_bad_example_matches(rule, example, tmp_path):
 @pytest.mark.parametrize(("rule", "example"), cases("good"))
 def test_a_good_example_does_not_match(rule, example, tmp_path):
     assert matches(rule, example, tmp_path) == []
+
+
+@pytest.mark.parametrize("kind", ["bad", "good"])
+@pytest.mark.parametrize("rule", QUALITY_RULES, ids=lambda rule: rule.id)
+def test_trailing_spaces_and_no_final_newline_change_nothing(rule, kind, tmp_path):
+    for example in getattr(rule, kind):
+        untidy = replace(example, code=example.code.rstrip().replace("\n", "  \n"))
+        assert bool(matches(rule, untidy, tmp_path)) == (kind == "bad"), untidy.code
 
 
 def test_every_rule_is_complete():

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 
 from tree_sitter import Node
 
-from steelyard.syntax.parsing import ParsedFile, ancestors, descendants, field_text
-from steelyard.syntax.symbols import FUNCTIONS
+from steelyard.syntax.parsing import ParsedFile, ancestors, descendants, field_text, text_of
+from steelyard.syntax.symbols import FUNCTIONS, NAMED_FUNCTIONS
 
 COMMENTS = ("comment", "line_comment", "block_comment")
 CALLS = ("call", "call_expression", "method_invocation")
+EQUALITY = ("==", "!=", "===", "!==")
 _WORD = re.compile(r"\w")
 
 
@@ -75,3 +76,63 @@ def is_async(function: Node | None) -> bool:
 
 def has_comment(node: Node) -> bool:
     return any(inner.type in COMMENTS for inner in descendants(node))
+
+
+def enclosing(node: Node, *kinds: str) -> Node | None:
+    """The nearest node of these kinds around it, within its function."""
+    found = next((outer for outer in ancestors(node) if outer.type in (*kinds, *FUNCTIONS)), None)
+    return found if found and found.type in kinds else None
+
+
+def neighbours(statement: Node) -> tuple[Node | None, Node | None]:
+    """The statements before and after it in its block."""
+    before, after = statement.prev_named_sibling, statement.next_named_sibling
+    while before and before.type in COMMENTS:
+        before = before.prev_named_sibling
+    while after and after.type in COMMENTS:
+        after = after.next_named_sibling
+    return before, after
+
+
+def operations(parsed: ParsedFile, *operators: str) -> Iterator[tuple[Node, Node, Node]]:
+    """Each binary expression with one of these operators, and its two sides."""
+    for node in parsed.nodes("binary_expression"):
+        if field_text(node, "operator") in operators:
+            left, right = node.child_by_field_name("left"), node.child_by_field_name("right")
+            if left and right:
+                yield node, left, right
+
+
+def are_variables(*nodes: Node) -> bool:
+    """Plain names, and not constants, which may be compared by identity on purpose."""
+    return all(node.type == "identifier" and not text_of(node).isupper() for node in nodes)
+
+
+def declared_type(parsed: ParsedFile, name: Node | None) -> str:
+    """The type of a Java variable as written. Empty if the file does not tell, or tells two."""
+    if name is None or name.type != "identifier":
+        return ""
+    for scope in ancestors(name):
+        if scope.type in {*NAMED_FUNCTIONS, "class_body"}:
+            types = {_type_declared_at(use, scope) for use in parsed.uses(name.text, scope)} - {
+                None
+            }
+            if types:
+                return (types.pop() or "") if len(types) == 1 else ""
+    return ""
+
+
+def _type_declared_at(use: Node, scope: Node) -> str | None:
+    holder = use.parent
+    if holder is None or holder.type in {"method_invocation", "method_declaration"}:
+        return None
+    if holder.type == "inferred_parameters" or use == holder.child_by_field_name("parameters"):
+        return ""
+    if use != holder.child_by_field_name("name"):
+        return None
+    declaration = (
+        holder.parent if holder.type == "variable_declarator" and holder.parent else holder
+    )
+    if scope.type == "class_body" and declaration.parent != scope:
+        return None
+    return field_text(declaration, "type") + field_text(holder, "dimensions")

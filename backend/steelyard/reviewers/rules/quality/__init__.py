@@ -1,21 +1,31 @@
 """The rules that read one file's tree or text, other than security's."""
 
 from steelyard.reviewers.rules.quality import (
+    assignments,
+    comparisons,
     concurrency,
     conditions,
+    control,
     dead_code,
+    deferring,
     errors,
     form,
+    formats,
+    members,
     names,
     repetition,
     resources,
+    results,
     roundabout,
     secrets,
     unused_imports,
 )
 from steelyard.reviewers.rules.rule import Rule
 
-_BUGS = (secrets, errors, resources, conditions, concurrency)
+_BUGS = (
+    *(secrets, errors, resources, deferring, conditions, comparisons, control),
+    *(results, assignments, formats, members, concurrency),
+)
 _NITS = (repetition, dead_code, unused_imports, roundabout, names, form)
 
 QUALITY_RULES = tuple(

@@ -1,4 +1,4 @@
-"""Async code that blocks, or that nothing waits for."""
+"""Concurrent code that blocks, that nothing waits for, or that shares what it must not."""
 
 import re
 from collections.abc import Iterator
@@ -6,16 +6,25 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from steelyard.domain.findings import Severity
-from steelyard.reviewers.rules.examples import go, js
+from steelyard.reviewers.rules.examples import go, java, js
 from steelyard.reviewers.rules.parts import (
     callee_of,
+    enclosing,
     enclosing_function,
     is_async,
+    modifiers_of,
     statements_of,
 )
 from steelyard.reviewers.rules.rule import Match, Rule, at
-from steelyard.syntax.parsing import SCRIPTS, ParsedFile, ancestors, text_of
-from steelyard.syntax.symbols import definitions
+from steelyard.syntax.parsing import (
+    SCRIPTS,
+    ParsedFile,
+    ancestors,
+    descendants,
+    field_text,
+    text_of,
+)
+from steelyard.syntax.symbols import FUNCTIONS, definitions
 
 _BLOCKING = re.compile(
     r"\b((read|write|append|copy)File|readdir|exec(File)?|spawn|pbkdf2|scrypt|hash|compare"
@@ -107,3 +116,87 @@ def late_wait_group(parsed: ParsedFile) -> Iterator[Match]:
     for statement in parsed.nodes("go_statement"):
         if re.match(r"go func\(.*\{\s*([\w.]+)\.Add\(1\)\s*defer \1\.Done", text_of(statement)):
             yield at(statement)
+
+
+@Rule(
+    id="async-executor",
+    category="async-pitfall",
+    severity=Severity.MEDIUM,
+    message="A promise is made from an async function",
+    explanation="An error thrown inside it does not reject the promise, which then never settles. "
+    "Call the async function directly.",
+    languages=SCRIPTS,
+    bad=[js("const user = new Promise(async (resolve) => { resolve(await load()); });\n")],
+    good=[
+        js("const pause = new Promise((resolve) => setTimeout(resolve, 10));\n"),
+        js("new Promise(async (ok, no) => { try { ok(await load()); } catch (e) { no(e); } });\n"),
+    ],
+)
+def async_executor(parsed: ParsedFile) -> Iterator[Match]:
+    for made in parsed.nodes("new_expression"):
+        given = statements_of(made.child_by_field_name("arguments"))
+        if field_text(made, "constructor") == "Promise" and given and is_async(given[0]):
+            awaits = [
+                one for one in descendants(given[0], FUNCTIONS) if one.type == "await_expression"
+            ]
+            if any(
+                not enclosing(one, "try_statement") and ".catch(" not in text_of(one)
+                for one in awaits
+            ):
+                yield at(made)
+
+
+@Rule(
+    id="copied-lock",
+    category="race-condition",
+    severity=Severity.MEDIUM,
+    message="A lock or wait group is passed by value",
+    explanation="The function gets a copy, so locking it protects nothing and Done reaches no "
+    "Wait. Pass a pointer.",
+    languages=("go",),
+    bad=[
+        go("func Work(wg sync.WaitGroup) {\n\tdefer wg.Done()\n}\n"),
+        go("type Cart struct{ mu sync.Mutex }\n\nfunc (c Cart) Add() {\n\tc.mu.Lock()\n}\n"),
+    ],
+    good=[
+        go("func Work(wg *sync.WaitGroup) {\n\tdefer wg.Done()\n}\n"),
+        go("type Cart struct{ mu *sync.Mutex }\n\nfunc (c Cart) Add() {\n\tc.mu.Lock()\n}\n"),
+    ],
+)
+def copied_lock(parsed: ParsedFile) -> Iterator[Match]:
+    if b"sync." not in parsed.source:
+        return
+    locks = {"sync.Mutex", "sync.RWMutex", "sync.WaitGroup"}
+    holders = {
+        field_text(spec, "name")
+        for field in parsed.nodes("field_declaration")
+        if field_text(field, "type") in locks and "*" not in text_of(field).partition("sync.")[0]
+        if (spec := enclosing(field, "type_spec"))
+    }
+    for parameter in parsed.nodes("parameter_declaration"):
+        kind, function = field_text(parameter, "type"), enclosing_function(parameter)
+        used = rf"\b{field_text(parameter, 'name')}(\.\w+)?\.(R?Lock|Done|Wait)\(\)"
+        if kind in locks | holders and function and re.search(used, field_text(function, "body")):
+            yield at(parameter, f"`{kind}` is passed by value, so a copy is locked or waited on")
+
+
+@Rule(
+    id="shared-date-format",
+    category="race-condition",
+    severity=Severity.MEDIUM,
+    message="One SimpleDateFormat is shared by all threads",
+    explanation="It keeps its work in fields, so two threads that use it at once get wrong dates. "
+    "Use DateTimeFormatter.",
+    languages=("java",),
+    bad=[java('class App { static final DateFormat DAY = new SimpleDateFormat("d"); }\n')],
+    good=[java('class App { final DateFormat day = new SimpleDateFormat("d"); }\n')],
+)
+def shared_date_format(parsed: ParsedFile) -> Iterator[Match]:
+    for field in parsed.nodes("field_declaration") if b"synchronized" not in parsed.source else ():
+        is_format = field_text(field, "type") in {"SimpleDateFormat", "DateFormat"}
+        if (
+            is_format
+            and "static" in modifiers_of(field)
+            and "new SimpleDateFormat" in text_of(field)
+        ):
+            yield at(field)

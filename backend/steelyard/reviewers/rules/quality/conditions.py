@@ -8,7 +8,14 @@ from tree_sitter import Node
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.edits import replacing
 from steelyard.reviewers.rules.examples import go, java_method, js, py
-from steelyard.reviewers.rules.parts import enclosing_function, statements_of
+from steelyard.reviewers.rules.parts import (
+    EQUALITY,
+    are_variables,
+    declared_type,
+    enclosing_function,
+    operations,
+    statements_of,
+)
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import (
     PARSED_LANGUAGES,
@@ -18,16 +25,7 @@ from steelyard.syntax.parsing import (
     text_of,
 )
 
-_EQUALITY = ("==", "!=", "===", "!==")
 _NOT_PYTHON = (*SCRIPTS, "java", "go")
-
-
-def _operations(parsed: ParsedFile, *operators: str) -> Iterator[tuple[Node, Node, Node]]:
-    for node in parsed.nodes("binary_expression"):
-        if field_text(node, "operator") in operators:
-            left, right = node.child_by_field_name("left"), node.child_by_field_name("right")
-            if left and right:
-                yield node, left, right
 
 
 @Rule(
@@ -37,12 +35,12 @@ def _operations(parsed: ParsedFile, *operators: str) -> Iterator[tuple[Node, Nod
     message="== and != convert types before they compare",
     explanation="So 0 equals '' and '1' equals true. Use === or !==, and convert on purpose.",
     languages=SCRIPTS,
-    occasions=lambda parsed: len(list(_operations(parsed, *_EQUALITY))),
+    occasions=lambda parsed: len(list(operations(parsed, *EQUALITY))),
     bad=[js("if (user.id == id) allow();\n")],
     good=[js("if (user == null || typeof id == 'string') deny();\n")],
 )
 def loose_equality(parsed: ParsedFile) -> Iterator[Match]:
-    for node, *sides in _operations(parsed, "==", "!="):
+    for node, *sides in operations(parsed, "==", "!="):
         if not any(re.match(r"(null|undefined)$|typeof\b", text_of(side)) for side in sides):
             yield at(node)
 
@@ -65,28 +63,17 @@ def loose_equality(parsed: ParsedFile) -> Iterator[Match]:
     ],
 )
 def string_identity(parsed: ParsedFile) -> Iterator[Match]:
-    for node, left, right in _operations(parsed, "==", "!="):
+    for node, left, right in operations(parsed, "==", "!="):
         literal, other = (left, right) if left.type == "string_literal" else (right, left)
         if literal.type == "string_literal" and other.type != "null_literal":
             negation = "!" if field_text(node, "operator") == "!=" else ""
             mended = f"{negation}{text_of(literal)}.equals({text_of(other)})"
             yield at(node, fix=replacing(parsed, node, mended))
-        elif left.type == right.type == "identifier" and (method := enclosing_function(node)):
-            both = all(_is_string(parsed, side, method) for side in (left, right))
+        elif are_variables(left, right) and (method := enclosing_function(node)):
+            both = all(declared_type(parsed, side) == "String" for side in (left, right))
             # Before `equals`, it is a short cut.
             if both and not re.search(r"\.(equals|compareTo|intern)", text_of(method)):
                 yield at(node)
-
-
-def _is_string(parsed: ParsedFile, name: Node, method: Node) -> bool:
-    declaration = parsed.uses(name.text, method)[0].parent
-    if declaration and declaration.type == "variable_declarator":
-        declaration = declaration.parent
-    return (
-        declaration is not None
-        and declaration.type in {"formal_parameter", "local_variable_declaration"}
-        and field_text(declaration, "type") == "String"
-    )
 
 
 @Rule(
@@ -105,8 +92,8 @@ def _is_string(parsed: ParsedFile, name: Node, method: Node) -> bool:
     good=[js("const isNaN = value !== value;\n"), js("if (next() === next()) stop();\n")],
 )
 def pointless_comparison(parsed: ParsedFile) -> Iterator[Match]:
-    for node, left, right in _operations(parsed, *_EQUALITY, "<", ">", "<=", ">=", "&&", "||"):
-        sides, compares = {text_of(left), text_of(right)}, field_text(node, "operator") in _EQUALITY
+    for node, left, right in operations(parsed, *EQUALITY, "<", ">", "<=", ">=", "&&", "||"):
+        sides, compares = {text_of(left), text_of(right)}, field_text(node, "operator") in EQUALITY
         if compares and sides & {"NaN", "Number.NaN", "Double.NaN", "Float.NaN", "math.NaN()"}:
             yield at(node, "Nothing equals NaN, not even NaN")
         # x != x is the old test for NaN.
