@@ -256,7 +256,6 @@ def test_an_import_stays_if_an_unread_file_takes_it(project, use, in_git):
         {
             "shop/__init__.py": "",
             "shop/codec.py": "from json import dumps, loads\n",
-            "jobs/nightly.py": use,
             "other.py": "from json import dumps  # not from codec\n",
         }
     )
@@ -266,6 +265,7 @@ def test_an_import_stays_if_an_unread_file_takes_it(project, use, in_git):
         snapshot = from_paths([project.root / "shop/codec.py"], project.settings)
     project.last_review = run_review(project.store, project.settings, snapshot)
     project.accept("F401")
+    project.write({"jobs/nightly.py": use})
     run = project.fix()
     assert fates(run) == [Fate.FIXED, Fate.DECLINED]
     assert "jobs/nightly.py takes `loads`" in "".join(each.reason for each in run.outcomes)
