@@ -51,3 +51,11 @@ def test_only_the_files_that_may_take_an_idle_import_are_kept(repo, settings):
     repo.write("a.py", "from json import loads\nfrom codec import dumps, write\n")
     repo.write("b.py", "from codec import loads\n")
     assert list(from_paths([codec], settings).support) == ["b.py"]
+
+
+def test_an_ignored_importer_does_not_travel_with_the_review(repo, settings):
+    codec = repo.write("codec.py", CODEC)
+    repo.write(".steelyardignore", "private/\n")
+    for path in ("private/a.py", "b.py"):
+        repo.write(path, "from codec import loads\n")
+    assert list(from_paths([codec], settings).support) == ["b.py"]

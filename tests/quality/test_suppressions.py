@@ -88,3 +88,10 @@ def test_a_fix_in_a_pull_request_keeps_its_comments_as_written(store, settings):
 def test_an_allowed_secret_does_not_cover_the_next_line(store, settings):
     text = SECRET.format("# gitleaks:allow") + "password = 'hunter3'\n"
     assert [finding.line for finding in review(store, settings, "a.py", text).findings] == [2]
+
+
+def test_the_same_text_is_judged_by_who_added_its_comment(store, settings):
+    text = "import os  # noqa\n"
+    review(store, settings, "a.py", f"{text}import re\n", changed=[(2, 2)])
+    added = review(store, settings, "a.py", f"{text}import re\n", changed=[(1, 1)])
+    assert "unused-import" in categories(added)

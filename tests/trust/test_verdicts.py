@@ -6,6 +6,7 @@ from redis.asyncio import Redis
 from steelyard.domain.errors import ConflictError, NotFoundError
 from steelyard.domain.panel import REVIEWERS
 from steelyard.domain.verdicts import Verdict
+from steelyard.evaluation.replay_rows import export_rows
 from steelyard.learning.catch_up import catch_up, pending_verdicts, rebuild
 from steelyard.learning.controls import lessons
 from steelyard.learning.ranking import with_verdicts
@@ -148,6 +149,7 @@ def test_the_rest_of_a_group_go_on_as_one_without_their_leader(team, store):
     give_verdict(store, review.id, leader, NO, group=True)
     give_verdict(store, review.id, leader, YES)
     assert [f.group for f in with_verdicts(store, REPO, review.findings)[1:]] == [rest[0]] * 3
+    assert [row.label for row in export_rows(store, REPO)] == [0, 1]
     assert undo_verdict(store, review.id, rest[0], group=True).finding_ids == rest
     team.accept(rule="single", reviewers=["style"])
     assert team.weights()["logic"] == pytest.approx(team.weights()["style"], abs=0.01)

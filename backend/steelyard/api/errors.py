@@ -9,8 +9,8 @@ from pydantic import Field
 from redis import RedisError
 
 from steelyard.domain import errors
+from steelyard.domain.errors import NoLanguageError
 from steelyard.domain.record import Record
-from steelyard.review.pastes import NoLanguageError
 
 _STATUSES = (
     (errors.ForbiddenError, 403),

@@ -27,3 +27,7 @@ class ConflictError(SteelyardError):
 
 class StoreUnavailableError(SteelyardError):
     """Redis cannot be started, reached or written to."""
+
+
+class NoLanguageError(UsageError):
+    """The caller has to say what language a paste is in."""

@@ -92,9 +92,9 @@ def export_rows(store: Store, repo: str | None = None) -> Iterator[Row]:
                 standing.pop(replaced, None)
             if entry.finding:
                 standing[position] = entry
-    by_finding: defaultdict[tuple[str | None, str], list[int]] = defaultdict(list)
+    by_finding: defaultdict[tuple[str | None, ...], list[int]] = defaultdict(list)
     for position, entry in standing.items():
-        by_finding[entry.repo, entry.finding_ids[0]].append(position)
+        by_finding[entry.repo, *sorted(entry.finding_ids)].append(position)
     by_review: defaultdict[str, list[Row]] = defaultdict(list)
     for positions in by_finding.values():
         first = standing[positions[0]]

@@ -1,7 +1,6 @@
 """A Python import that looks unused may be how a file that nobody reviewed gets that name."""
 
 from functools import cached_property
-from itertools import islice
 from pathlib import PurePosixPath
 
 from steelyard.domain.settings import Settings
@@ -11,10 +10,8 @@ from steelyard.fixing.tasks import Task
 from steelyard.reviewers.rules.project.reexports import bound_name, takes
 from steelyard.syntax.imports import Resolver, imports_in
 from steelyard.syntax.parsing import parse
+from steelyard.workspace.importers import python_paths
 from steelyard.workspace.tree import Tree
-
-# Outside git the root may be a home folder.
-_MOST_PATHS_WALKED = 20_000
 
 
 class Importers:
@@ -42,14 +39,9 @@ class Importers:
         if snapshot.root is None or not self._codebase.saved:
             return []
         tree = Tree(snapshot.root, self._settings.environment)
-        paths = snapshot.tree_paths or {
-            *tree.around(snapshot.by_path),
-            *islice(tree.walk(""), _MOST_PATHS_WALKED),
-        }
-        sources = sorted(path for path in paths if path.endswith((".py", ".pyi")))
         return [
             SourceFile(path=path, text=data.decode("utf-8-sig", "replace"), language="python")
-            for path in sources
+            for path in python_paths(tree, snapshot.tree_paths, snapshot.by_path)
             if (data := tree.read_if_present(path)) is not None
         ]
 

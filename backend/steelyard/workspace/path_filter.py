@@ -81,6 +81,10 @@ class PathFilter:
         reason = self._chosen_reason(path) or (None if ignored is False else _name_reason(path))
         return SkippedFile(path=printable_path(path), reason=reason) if reason else None
 
+    def keeps_back(self, path: str) -> bool:
+        """Whether the user has ruled it out, rather than only not asked for it."""
+        return bool(self._ignored.ignores(path) or self._exclude.match_file(path))
+
     def _chosen_reason(self, path: str) -> str | None:
         if self._exclude.match_file(path):
             return "excluded"

@@ -62,7 +62,9 @@ class Selection:
 
     def find_importers(self) -> None:
         """Call it once the files are chosen."""
-        self._importers = list(possible_importers(self.tree, self._tree_paths, self.files))
+        possible = possible_importers(self.tree, self._tree_paths, self.files)
+        # They travel with the review, perhaps to a team's server.
+        self._importers = [path for path in possible if not self._filter.keeps_back(path)]
 
     def snapshot(self, origin: Origin, title: str, renames: dict[str, str]) -> Snapshot:
         known = self._tree_paths

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from steelyard.domain.errors import TooLargeError, UsageError
+from steelyard.domain.errors import NoLanguageError, TooLargeError, UsageError
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import PASTED_REPO, Origin, SkippedFile, Snapshot, SourceFile
 from steelyard.syntax.languages import (
@@ -65,9 +65,7 @@ def _as_source(sent: SentText, *, named: bool) -> SourceFile:
     if sent.path is None:
         language = language or guess_language(text)
         if language is None:
-            raise UsageError(
-                "The code's language cannot be told from its text. Choose its language."
-            )
+            raise NoLanguageError("The code's language cannot be told from its text.")
         path = f"snippet{extension_of(language)}"
     else:
         path = _clean_path(sent.path)

@@ -25,7 +25,7 @@ def weigh_conventions(
         if rule is None or count < _ENOUGH_BREAKS or count <= total * _TOLERATED_SHARE:
             kept.append(finding)
             continue
-        reason = f"This code does not follow {rule.id}: {count} of {total} places differ."
+        reason = f"{rule.id} is this code's habit, at {count} of {total} places."
         if count <= _MOST_KEPT:
             kept.append(finding.model_copy(update={"doubt": reason}))
         else:

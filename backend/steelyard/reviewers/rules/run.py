@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from steelyard.domain.panel import SPECIALISTS, Contribution
 from steelyard.domain.path_kinds import PathKind
 from steelyard.domain.settings import Settings
-from steelyard.domain.sources import Snapshot
+from steelyard.domain.sources import Origin, Snapshot
 from steelyard.reviewers.rules.cache import RuleCache, key_of
 from steelyard.reviewers.rules.cores import Examination
 from steelyard.reviewers.rules.tasks import FileResult, Task
@@ -30,6 +30,8 @@ def start_rules(snapshot: Snapshot, settings: Settings) -> PendingRules:
         None if snapshot.tree_paths is None else sorted(snapshot.tree_paths),
         sorted(snapshot.support.items()),
         snapshot.origin,
+        # A pull request's own suppression comments do not count.
+        snapshot.origin is Origin.PULL_REQUEST and [file.changed for file in snapshot.files],
         specialists,
         settings.rules.disable,
     )
