@@ -40,6 +40,9 @@ def categories(reviewed):
         ("a.py", SECRET.format("# pragma: allowlist secret"), "hardcoded-secret", True),
         ("a.go", TLS.format("", "//nolint:lll,gosec // a test server"), "tls-unchecked", True),
         ("a.go", TLS.format("// #nosec G402 -- a test server", ""), "tls-unchecked", True),
+        ("a.yml", 'password: "hunter2"  # nosec\n', "hardcoded-secret", True),
+        ("a.py", "clé = 'éééééééééé'; password = 'hunter2'#nosec\n", "hardcoded-secret", True),
+        ("a.go", TLS.format("/*\n * #nosec */", ""), "tls-unchecked", True),
         ("a.go", TLS.format("", "/* #nosec */"), "tls-unchecked", True),
         ("a.go", TLS.format("var a = 1 // #nosec", ""), "tls-unchecked", False),
         ("a.go", TLS.format("", "// #nosec G112"), "tls-unchecked", False),
@@ -57,6 +60,24 @@ def test_a_comment_silences_what_it_names(store, settings, path, text, category,
     assert (category not in categories(review(store, settings, path, text))) == is_silenced
     bare = text.replace("no", "on").replace("allow", "deny").replace("disable", "enable")
     assert category in categories(review(store, settings, path, bare))
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "category"),
+    [
+        ("a.py", SQL.format("").replace("name = ", "mode = 'nosec' AND name = "), "sql-injection"),
+        ("a.py", SQL.format("").replace("name = ", "tag = '# nosec' AND name = "), "sql-injection"),
+        ("a.py", SQL.format("# see https://nosec.org"), "sql-injection"),
+        ("a.py", SQL.format("# do not add 'nosec' here"), "sql-injection"),
+        ("a.py", "f(\n  'é',  # nosec\n  requests.get(u, verify=False))\n", "tls-unchecked"),
+        ("a.go", TLS.format("var a = `\n// #nosec`", ""), "tls-unchecked"),
+        ("a.js", "use(flag == '--nolint');\n", "loose-equality"),
+        ("a.js", "use(line == 'é // eslint-disable-line');\n", "loose-equality"),
+        ("a.yml", 'password: "hunter2#nosec"\n', "hardcoded-secret"),
+    ],
+)
+def test_a_string_or_a_mention_silences_nothing(store, settings, path, text, category):
+    assert category in categories(review(store, settings, path, text))
 
 
 @pytest.mark.parametrize(

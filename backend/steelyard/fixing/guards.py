@@ -10,6 +10,7 @@ from steelyard.domain.path_kinds import PathKind, kind_of
 from steelyard.domain.sources import SourceFile
 from steelyard.fixing.tasks import BadEditError, Edit
 from steelyard.syntax.parsing import parse
+from steelyard.syntax.suppressions import MARK
 from steelyard.syntax.symbols import symbols_of
 from steelyard.workspace.hunks import hunks_of
 from steelyard.workspace.line_changes import split_lines
@@ -28,11 +29,7 @@ _GAP = re.compile(
     r"(of|code|lines|logic|functions|methods))\b",
     re.IGNORECASE,
 )
-_SILENCER = re.compile(
-    r"steelyard:\s*ignore|\bnoqa\b|\bnosec\b|\bnolint\b|eslint-disable|@ts-(ignore|nocheck)"
-    r"|@SuppressWarnings|pylint:\s*disable",
-    re.IGNORECASE,
-)
+_SILENCER = re.compile(rf"{MARK.pattern}|@ts-(ignore|nocheck)|@SuppressWarnings|pylint:\s*disable")
 _CHECK = re.compile(
     r"\bassert|\.assert|\bexpect\w*\s*\(|\.should\b|\brequire\.\w+\(|\b(raises|warns)\("
     r"|\b[tb]\.(Error|Fatal|Fail)|\bfail\("

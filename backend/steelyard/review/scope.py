@@ -1,9 +1,10 @@
 """Which findings a review reports: those on the lines under review that no comment silences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from steelyard.domain.findings import Finding, Problem
 from steelyard.domain.sources import Origin, Snapshot, SourceFile
+from steelyard.syntax.parsing import ParsedFile, parse
 from steelyard.syntax.suppressions import is_comment, suppressions_in
 
 
@@ -21,16 +22,21 @@ def is_in_scope(snapshot: Snapshot, problem: Problem) -> bool:
     )
 
 
-def is_silenced(snapshot: Snapshot, finding: Finding) -> bool:
+def unsilenced(snapshot: Snapshot, findings: Sequence[Finding]) -> list[Finding]:
+    # A file's tree is built only if a comment in it may silence something, and then once.
+    parsed = {path: parse(snapshot.by_path[path]) for path in {one.path for one in findings}}
+    return [one for one in findings if not _is_silenced(snapshot, parsed[one.path], one)]
+
+
+def _is_silenced(snapshot: Snapshot, parsed: ParsedFile, finding: Finding) -> bool:
     """By a comment on the finding's first line, or alone on the line above."""
-    file = snapshot.by_path[finding.path]
     rules = {vote.rule for vote in finding.votes}
     return any(
         suppression.covers(finding.category, rules)
+        and is_comment(parsed, line, suppression, alone=line != finding.line)
         for line in (finding.line, finding.line - 1)
-        if line > 0 and not _is_added_by_pull_request(snapshot, file, line)
-        if (text := file.excerpt(line, line)) and (line == finding.line or is_comment(text))
-        for suppression in suppressions_in(text)
+        if line > 0 and not _is_added_by_pull_request(snapshot, parsed.file, line)
+        for suppression in suppressions_in(parsed.file.excerpt(line, line))
     )
 
 

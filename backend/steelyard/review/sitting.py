@@ -21,7 +21,7 @@ from steelyard.review.accounting import (
 )
 from steelyard.review.history import first_paths_of
 from steelyard.review.identity import identify
-from steelyard.review.scope import added_suppressions, is_in_scope, is_silenced
+from steelyard.review.scope import added_suppressions, is_in_scope, unsilenced
 from steelyard.reviewers.panel.arbitrator import arbitrate
 from steelyard.reviewers.panel.run import check_panel, run_panel
 from steelyard.reviewers.rules.run import PendingRules, start_rules
@@ -120,7 +120,7 @@ class Sitting:
     def _ranked(self, raised: Sequence[RaisedFinding]) -> list[Finding]:
         snapshot, known = self._snapshot, self._rules.result().landmarks
         findings = identify(snapshot, merge(self._in_scope(raised)), self.first_paths, known)
-        return self._rank([found for found in findings if not is_silenced(snapshot, found)])
+        return self._rank(unsilenced(snapshot, findings))
 
     def _rank(self, findings: list[Finding]) -> list[Finding]:
         return rank(self._store, self._settings, self._snapshot.repo, findings)

@@ -5,14 +5,17 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from steelyard.domain.categories import CATEGORIES
+from steelyard.syntax.parsing import ParsedFile, line_of
 
 _OPENER = r"(?:#|//|/\*|--|;|%|\*|')"
 _COMMENT_LINE = re.compile(rf"\s*(?:\{{|<!)?{_OPENER}")
 _RUFF = r"(?:(?:ruff|flake8):\s*)?noqa|ruff:\s*(?:disable|ignore|file-ignore)"
-_MARK = re.compile(
-    rf"(?i)(?:{_OPENER}\s*(steelyard:\s*ignore|{_RUFF}|nosec|nosemgrep|nolint"
-    r"|eslint-disable(?:(?:-next)?-line)?)|(pragma: allowlist secret|gitleaks:allow))(?![\w-])"
+MARK = re.compile(
+    rf"(?i)(?:{_OPENER}\s*(steelyard:\s*ignore)|(pragma: allowlist secret|gitleaks:allow)"
+    rf"|(?:#|(?<!:)//|/\*|<!--)\s*(?P<word>{_RUFF}|nosec|nosemgrep|nolint"
+    r"|eslint-disable(?:(?:-next)?-line)?))(?![\w-])"
 )
+_QUOTED = re.compile(r"\"[^\"]*\"|(?<!\w)'[^']*'")
 # Other checkers' names for what Steelyard finds too, by its rule, category or specialist.
 _SYNONYMS = {
     "security": "gosec",
@@ -53,6 +56,8 @@ _SYNONYMS = {
 class Suppression(NamedTuple):
     mark: str  # as written: "nosec", "steelyard: ignore"
     rest: str  # of its line
+    column: int
+    needs_comment: bool  # a bare word may also be data, and other checkers read only comments
 
     def covers(self, category: str, rules: Collection[str]) -> bool:
         """Ruff's own comments cover nothing here, since ruff obeys them itself."""
@@ -84,12 +89,30 @@ class Suppression(NamedTuple):
 
 
 def suppressions_in(line: str) -> Iterator[Suppression]:
-    for found in _MARK.finditer(line):
-        yield Suppression(found[1] or found[2], line[found.end() :])
+    for found in MARK.finditer(line):
+        yield Suppression(
+            found[1] or found[2] or found["word"],
+            line[found.end() :],
+            found.end() - 1,
+            needs_comment=bool(found["word"]),
+        )
 
 
-def is_comment(line: str) -> bool:
-    return bool(_COMMENT_LINE.match(line))
+def is_comment(parsed: ParsedFile, line: int, suppression: Suppression, *, alone: bool) -> bool:
+    """Whether it stands where it counts. With `alone`, no code may come before it."""
+    text, column = parsed.file.excerpt(line, line), suppression.column
+    if alone and not _COMMENT_LINE.match(text):
+        return False
+    if not suppression.needs_comment:
+        return True
+    if not parsed.has_grammar:
+        return not any(at.start() < column < at.end() for at in _QUOTED.finditer(text))
+    point = (line - 1, len(text[:column].encode()))
+    node = parsed.root.descendant_for_point_range(point, (point[0], point[1] + 1))
+    if node is None or not node.type.endswith("comment"):
+        return False
+    before = text.encode()[: node.start_point[1]] if line_of(node) == line else b""
+    return not (alone and before.strip(b" \t{"))
 
 
 def hidden_from_ruff(line: str) -> str:
