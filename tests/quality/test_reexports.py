@@ -59,3 +59,13 @@ def test_an_ignored_importer_does_not_travel_with_the_review(repo, settings):
     for path in ("private/a.py", "b.py"):
         repo.write(path, "from codec import loads\n")
     assert list(from_paths([codec], settings).support) == ["b.py"]
+
+
+def test_nor_does_one_outside_git_where_the_tree_is_not_listed(tmp_path, settings):
+    folder = tmp_path / "loose"
+    (folder / "private").mkdir(parents=True)
+    texts = {"codec.py": CODEC, ".gitignore": "local.py\n", "private/.steelyardignore": "*.py\n"}
+    texts |= dict.fromkeys(("private/a.py", "local.py", "b.py"), "from codec import loads\n")
+    for path, text in texts.items():
+        (folder / path).write_text(text)
+    assert list(from_paths([folder / "codec.py"], settings).support) == ["b.py"]

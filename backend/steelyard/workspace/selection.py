@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from steelyard.domain.settings import Settings
 from steelyard.domain.sources import Origin, SkippedFile, Snapshot, SourceFile
 from steelyard.workspace.encoding import EncodingError, decode
+from steelyard.workspace.ignore_files import IgnoreFiles
 from steelyard.workspace.importers import possible_importers
 from steelyard.workspace.path_filter import IGNORE_FILE, PathFilter
 from steelyard.workspace.repository import is_git_root, repo_name
@@ -62,9 +64,24 @@ class Selection:
 
     def find_importers(self) -> None:
         """Call it once the files are chosen."""
-        possible = possible_importers(self.tree, self._tree_paths, self.files)
+        possible = list(possible_importers(self.tree, self._tree_paths, self.files))
         # They travel with the review, perhaps to a team's server.
+        if self._tree_paths is None:
+            possible = self._not_ignored(possible)
         self._importers = [path for path in possible if not self._filter.keeps_back(path)]
+
+    def _not_ignored(self, paths: list[str]) -> list[str]:
+        """In a tree that was not listed, the ignore files above them have yet to be read."""
+        folders = {folder for path in paths for folder in PurePosixPath(path).parents}
+
+        def contents(name: str) -> dict[str, bytes]:
+            places = (str(folder / name) for folder in folders)
+            return {place: self.tree.read_if_present(place) or b"" for place in places}
+
+        ours, gits = PathFilter(self._settings.review, contents(IGNORE_FILE)), IgnoreFiles()
+        for place, content in contents(".gitignore").items():
+            gits.add(place, content)
+        return [path for path in paths if not (ours.keeps_back(path) or gits.ignores(path))]
 
     def snapshot(self, origin: Origin, title: str, renames: dict[str, str]) -> Snapshot:
         known = self._tree_paths
