@@ -177,6 +177,14 @@ def test_no_edit_puts_a_secret_where_it_would_not_be_masked(project, secret, kep
     assert fates(run) == [Fate.NO_EDIT, Fate.FIXED]
 
 
+def test_a_sample_password_does_not_forbid_the_word(project):
+    url = 'URL = "postgres://user:password@localhost/db"\n'
+    project.write({"app.py": f"{url}\n\ndef login(password):\n    return True\n"})
+    project.claim(("app.py", 5))
+    with project.coder([[block("    return True", "    return bool(password)")]]):
+        assert fates(project.fix()) == [Fate.FIXED]
+
+
 def test_a_failing_test_shows_no_secret_that_looks_like_a_word(project):
     check = "assert retries == 0, f'{password} was refused'"
     project.write({"app.py": f'retries = 0\npassword = "CorrectHorse"\n{check}\n'})

@@ -5,7 +5,7 @@ import threading
 from functools import lru_cache
 
 from steelyard.fixing.tasks import Edit
-from steelyard.providers.masking import PLACEHOLDER, SHORTEST_SOUGHT, SecretMask, as_word
+from steelyard.providers.masking import PLACEHOLDER, SecretMask, as_word, is_sought
 from steelyard.syntax.secrets import MASK, is_key_file, mask_spans, secret_spans
 from steelyard.workspace.patches import CONTEXT, patch_for
 
@@ -59,5 +59,5 @@ def bared_secrets(before: str, after: str) -> list[str]:
 def _told_apart(text: str) -> tuple[set[str], str]:
     """Its secrets, and the rest of it."""
     spans = secret_spans(text)
-    values = {text[start:end] for start, end in spans if end - start >= SHORTEST_SOUGHT}
+    values = set(filter(is_sought, (text[start:end] for start, end in spans)))
     return values, mask_spans(text, spans)

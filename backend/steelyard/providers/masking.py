@@ -12,6 +12,8 @@ _PLACEHOLDERS = re.compile(rf"{PLACEHOLDER}(_\d+_)?")
 _ORDINARY = re.compile(r"[A-Za-z_ -]{1,15}|.{1,5}")
 # A shorter value, such as "admin", is too likely to be an ordinary word of a sentence.
 SHORTEST_SOUGHT = 6
+# Samples have these for a value, and code has them for names.
+_STOCK_WORDS = ("password", "passwd", "secret")
 
 
 class SecretMask:
@@ -44,7 +46,7 @@ class SecretMask:
         """Also the secrets that read as words: outside code, nothing marks them as secrets."""
         text = self.hide(text)
         for value, placeholder in self._placeholders.items():
-            if len(value) >= SHORTEST_SOUGHT and value in text:
+            if is_sought(value) and value in text:
                 text = as_word(value).sub(placeholder, text)
         return text
 
@@ -58,6 +60,11 @@ class SecretMask:
         taken = set(self._placeholders.values())
         names = (f"{PLACEHOLDER}_{number}_" for number in count(len(taken) + 1))
         return next(name for name in names if name not in taken and name not in text)
+
+
+def is_sought(value: str) -> bool:
+    """Whether a secret is looked for where nothing marks it as one."""
+    return len(value) >= SHORTEST_SOUGHT and value.lower() not in _STOCK_WORDS
 
 
 def as_word(value: str) -> re.Pattern[str]:
