@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from weakref import WeakKeyDictionary
 
 from tree_sitter import Node
 
@@ -12,6 +13,10 @@ COMMENTS = ("comment", "line_comment", "block_comment")
 CALLS = ("call", "call_expression", "method_invocation")
 EQUALITY = ("==", "!=", "===", "!==")
 _WORD = re.compile(r"\w")
+# The types given to a name in a scope. Finding them reads every use, and each use may ask.
+_DECLARED: WeakKeyDictionary[ParsedFile, dict[tuple[int, bytes | None], list[str]]] = (
+    WeakKeyDictionary()
+)
 
 
 def counting(*kinds: str) -> Callable[[ParsedFile], int]:
@@ -112,13 +117,14 @@ def declared_type(parsed: ParsedFile, name: Node | None) -> str:
     """The type of a Java variable as written. Empty if the file does not tell, or tells two."""
     if name is None or name.type != "identifier":
         return ""
+    known = _DECLARED.setdefault(parsed, {})
     for scope in ancestors(name):
         if scope.type in {*NAMED_FUNCTIONS, "class_body"}:
-            types = {_type_declared_at(use, scope) for use in parsed.uses(name.text, scope)} - {
-                None
-            }
-            if types:
-                return (types.pop() or "") if len(types) == 1 else ""
+            if (key := (scope.id, name.text)) not in known:
+                found = (_type_declared_at(use, scope) for use in parsed.uses(name.text, scope))
+                known[key] = list({one for one in found if one is not None})
+            if types := known[key]:
+                return types[0] if len(types) == 1 else ""
     return ""
 
 

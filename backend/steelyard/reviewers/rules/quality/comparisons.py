@@ -143,9 +143,11 @@ def wrapped_error_identity(parsed: ParsedFile) -> Iterator[Match]:
         )
     }
     for node, left, right in operations(parsed, "==", "!="):
-        origin = _last_value(left)
-        for name, error in wrapped:
-            if error == text_of(right) and re.match(rf"(\w{{1,2}}\.)?{name}\(", origin):
+        names = sorted(name for name, error in wrapped if error == text_of(right))
+        origin = _last_value(left) if names else ""
+        for name in names:
+            if re.match(rf"(\w{{1,2}}\.)?{name}\(", origin):
+                error = text_of(right)
                 yield at(node, f"`{name}` wraps `{error}`, so this comparison misses it")
 
 
