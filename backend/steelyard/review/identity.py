@@ -56,20 +56,20 @@ def _anchors(
 ) -> Iterator[tuple[Merged, str, str, int]]:
     """Each problem's definition, its line of code, and how often that line came before in it."""
     # Spacing is left out, so that indenting or formatting a line changes nothing.
-    codes = file.text.replace(" ", "").replace("\t", "").removesuffix("\n").split("\n")
+    codes = file.text.encode().translate(None, b" \t").removesuffix(b"\n").split(b"\n")
     owners = [""] * len(codes)
     for symbol in outline:
         first, last = symbol.line - 1, min(symbol.end_line, len(owners))
         owners[first:last] = [symbol.name] * (last - first)
     indexes = [min(max(problem[0].line, 1), len(codes)) - 1 for problem in problems]
     flagged = {codes[index] for index in indexes}
-    earlier: Counter[tuple[str, str]] = Counter()
+    earlier: Counter[tuple[str, bytes]] = Counter()
     occurrences = {}
     for index in compress(count(), map(flagged.__contains__, codes)):
         occurrences[index] = earlier[owners[index], codes[index]]
         earlier[owners[index], codes[index]] += 1
     for problem, index in zip(problems, indexes, strict=True):
-        yield problem, owners[index], codes[index], occurrences[index]
+        yield problem, owners[index], codes[index].decode(), occurrences[index]
 
 
 def _finding(problem: Merged, key: str, symbol: str, redactor: Redactor) -> Finding:

@@ -14,7 +14,7 @@ class Redactor:
         values = {file.text[start:end] for start, end in secrets}
         self._values = sorted((v for v in values if len(v) >= SHORTEST_SOUGHT), key=len)[::-1]
         # The whole file is masked, since an excerpt may cut a key off from what marks it as one.
-        self._lines = mask_spans(file.text, secrets).split("\n")
+        self._lines = mask_spans(file.text, secrets).split("\n") if secrets else file.lines
         self._quotable = not is_key_file(file.path)
 
     def prose(self, text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from itertools import islice
 from pathlib import PurePosixPath
 
@@ -28,18 +29,25 @@ def possible_importers(
     tree: Tree, listed: Collection[str] | None, reviewed: Mapping[str, SourceFile]
 ) -> Iterator[str]:
     """A sieve that reads only text, since it runs before any cache. The rules decide."""
-    if listed and all(path in reviewed for path in listed if path.endswith((".py", ".pyi"))):
+    in_review = [path in reviewed for path in listed or () if path.endswith((".py", ".pyi"))]
+    if in_review and all(in_review):
         return
-    idle: dict[str, set[str]] = {}
+    texts: dict[str, list[str]] = {}
     for path, file in reviewed.items():
-        is_module = path.endswith(".py") and not path.endswith("__init__.py")
-        if is_module and (names := _idle_imports(file.text)):
-            idle.setdefault(PurePosixPath(path).stem, set()).update(names)
-    if not idle:
+        if path.endswith(".py") and not path.endswith("__init__.py"):
+            texts.setdefault(PurePosixPath(path).stem, []).append(file.text)
+
+    @cache
+    def idle(module: str) -> set[str]:
+        return {name for text in texts[module] for name in _idle_imports(text)}
+
+    # Whichever side is smaller is read first, and spares most of the other.
+    few_others = 2 * sum(in_review) > len(in_review)
+    if not (sought := [module for module in texts if few_others or idle(module)]):
         return
     from steelyard.syntax.markers import Markers
 
-    leads = {f"{module}{sign}": module for module in idle for sign in (" import", " as ", ".")}
+    leads = {f"{module}{sign}": module for module in sought for sign in (" import", " as ", ".")}
     markers = Markers(leads)
     for path in python_paths(tree, listed, reviewed):
         data = None if path in reviewed else tree.read_if_present(path)
@@ -47,7 +55,8 @@ def possible_importers(
             continue
         text = data.decode(errors="replace").replace("\r\n", "\n")
         modules = {leads[lead] for lead in markers.present_in(text)}
-        if any(_may_take(text, module, idle[module]) for module in modules):
+        modules &= {word for one in _IMPORT.finditer(text) for word in re.findall(r"\w+", one[0])}
+        if any(_may_take(text, module, idle(module)) for module in modules):
             yield path
 
 
