@@ -88,6 +88,8 @@ def check(path, before, old, new, coder="model"):
         ("a.py", CODE, "return 2", "return 2  # steelyard: ignore[x]", "silences"),
         ("a.py", CODE, "return 2", "return 2  # nosemgrep", "silences"),
         ("a.py", CODE, "return 2", "return 2  # gitleaks:allow", "silences"),
+        ("a.py", CODE, "return 2", "return 2  # reviewed, NOSEC", "silences"),
+        ("a.js", "f();\n", "f();", "/*\n eslint-disable */ f();", "silences"),
         ("a.py", CODE, "x", "x", "nothing"),
         ("test_a.py", TEST, "x == 1", "x", "weakens"),
         ("test_a.py", TEST, "    assert x == 1\n", "", "weakens"),

@@ -29,7 +29,11 @@ _GAP = re.compile(
     r"(of|code|lines|logic|functions|methods))\b",
     re.IGNORECASE,
 )
-_SILENCER = re.compile(rf"{MARK.pattern}|@ts-(ignore|nocheck)|@SuppressWarnings|pylint:\s*disable")
+_SILENCER = re.compile(
+    # Wider than the marks that a review obeys, since other checkers find theirs in more places.
+    rf"{MARK.pattern}|steelyard:\s*ignore|\b(noqa|nosec|nolint)\b|eslint-disable"
+    r"|@ts-(ignore|nocheck)|@SuppressWarnings|pylint:\s*disable"
+)
 _CHECK = re.compile(
     r"\bassert|\.assert|\bexpect\w*\s*\(|\.should\b|\brequire\.\w+\(|\b(raises|warns)\("
     r"|\b[tb]\.(Error|Fatal|Fail)|\bfail\("
