@@ -1,28 +1,30 @@
 """Rules that ask the same question at many places of a file answer it once."""
 
-import time
-
-import pytest
+from unittest.mock import patch
 
 from steelyard.domain.sources import SourceFile
-from steelyard.reviewers.rules.quality.comparisons import array_as_object, wrapped_error_identity
+from steelyard.reviewers.rules import parts
+from steelyard.reviewers.rules.quality import comparisons
 from steelyard.syntax.parsing import parse
 
-LOOKUP = 'if (name.equals("v")) return 1;\n' * 6_000
-STEPS = '\terr = step(ctx, "some argument")\n\tif err != nil {\n\t\treturn err\n\t}\n' * 8_000
+LOOKUP = 'if (name.equals("v")) return 1;\n' * 600
+STEPS = '\terr = step(ctx, "some argument")\n\tif err != nil {\n\t\treturn err\n\t}\n' * 800
 WRAPS = 'func find() error { return fmt.Errorf("finding: %w", ErrGone) }\n'
 
 
-@pytest.mark.parametrize(
-    ("rule", "language", "text"),
-    [
-        (array_as_object, "java", f"class A {{ int f(String name, int[] all) {{\n{LOOKUP}}} }}\n"),
-        (wrapped_error_identity, "go", f"package a\n{WRAPS}func run() error {{\n{STEPS}}}\n"),
-    ],
-    ids=["java", "go"],
-)
-def test_a_long_function_costs_no_more_than_its_length(rule, language, text):
+def lookups(rule, language, text, module, name):
     parsed = parse(SourceFile(path="long", text=text, language=language))
-    started = time.process_time()
-    assert not list(rule.check(parsed))
-    assert time.process_time() - started < 3
+    with patch.object(module, name, wraps=getattr(module, name)) as spy:
+        assert not list(rule.check(parsed))
+    return spy.call_count
+
+
+def test_each_use_of_a_java_name_is_read_once_for_its_type():
+    text = f"class A {{ int f(String name, int[] all) {{\n{LOOKUP}}} }}\n"
+    count = lookups(comparisons.array_as_object, "java", text, parts, "_type_declared_at")
+    assert count == text.count("name")
+
+
+def test_a_go_function_is_read_back_only_for_comparisons_with_a_wrapped_error():
+    text = f"package a\n{WRAPS}func run() error {{\n{STEPS}\tuse(err == ErrGone)\n}}\n"
+    assert lookups(comparisons.wrapped_error_identity, "go", text, comparisons, "_last_value") == 1
