@@ -82,13 +82,14 @@ class Tree:
         pending = [start]
         while pending:
             folder = pending.pop()
-            if rules := self.read_if_present(f"{folder}.gitignore"):
-                ignored.add(f"{folder}.gitignore", rules)
             try:
                 entries = list(os.scandir(self.root / folder))
             except OSError:
                 yield folder
                 continue
+            has_rules = any(entry.name == ".gitignore" for entry in entries)
+            if has_rules and (rules := self.read_if_present(f"{folder}.gitignore")):
+                ignored.add(f"{folder}.gitignore", rules)
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
                 path = folder + entry.name + ("/" if is_folder else "")
