@@ -9,7 +9,6 @@ from pydantic import Field
 from redis import RedisError
 
 from steelyard.domain import errors
-from steelyard.domain.errors import NoLanguageError
 from steelyard.domain.record import Record
 
 _STATUSES = (
@@ -48,8 +47,8 @@ def answer_errors(app: FastAPI) -> None:
         statuses = (status for kind, status in _STATUSES if isinstance(error, kind))
         return refusal(next(statuses, _FAILED_DEPENDENCY), str(error))
 
-    @app.exception_handler(NoLanguageError)
-    async def ask_for_language(_: Request, error: NoLanguageError) -> JSONResponse:
+    @app.exception_handler(errors.NoLanguageError)
+    async def ask_for_language(_: Request, error: errors.NoLanguageError) -> JSONResponse:
         return refusal(422, str(error), field="language")
 
     @app.exception_handler(RedisError)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import PurePosixPath
 
 from steelyard.domain.sources import SourceFile
+from steelyard.syntax.markers import Markers
 from steelyard.workspace.tree import Tree
 
 # Outside git the root may be a home folder.
@@ -45,8 +46,6 @@ def possible_importers(
     few_others = 2 * sum(in_review) > len(in_review)
     if not (sought := [module for module in texts if few_others or idle(module)]):
         return
-    from steelyard.syntax.markers import Markers
-
     leads = {f"{module}{sign}": module for module in sought for sign in (" import", " as ", ".")}
     markers = Markers(leads)
     for path in python_paths(tree, listed, reviewed):

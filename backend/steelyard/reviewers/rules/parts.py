@@ -31,7 +31,7 @@ def statements_of(block: Node | None) -> list[Node]:
 
 
 def enclosing_function(node: Node) -> Node | None:
-    return next((outer for outer in ancestors(node) if outer.type in FUNCTIONS), None)
+    return enclosing(node, *FUNCTIONS)
 
 
 def modifiers_of(node: Node) -> str:

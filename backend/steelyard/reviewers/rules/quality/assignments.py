@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 
 from steelyard.domain.findings import Severity
-from steelyard.reviewers.rules.examples import go, java, js
+from steelyard.reviewers.rules.examples import go, go_function, java, js
 from steelyard.reviewers.rules.parts import enclosing, enclosing_function
-from steelyard.reviewers.rules.quality.go_examples import go_function
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import SCRIPTS, ParsedFile, field_text, text_of
 

@@ -7,14 +7,13 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from steelyard.domain.findings import Severity
-from steelyard.reviewers.rules.examples import java_method, js
+from steelyard.reviewers.rules.examples import go_function, java_method, js
 from steelyard.reviewers.rules.parts import (
     enclosing,
     has_comment,
     neighbours,
     statements_of,
 )
-from steelyard.reviewers.rules.quality.go_examples import go_function
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import SCRIPTS, ParsedFile, field_text, text_of
 

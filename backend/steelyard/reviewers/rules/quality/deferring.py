@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.edits import replacing
+from steelyard.reviewers.rules.examples import go_function
 from steelyard.reviewers.rules.parts import (
     callee_of,
     enclosing,
@@ -15,7 +16,6 @@ from steelyard.reviewers.rules.parts import (
     neighbours,
     statements_of,
 )
-from steelyard.reviewers.rules.quality.go_examples import go_function
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import ParsedFile, field_text, text_of
 

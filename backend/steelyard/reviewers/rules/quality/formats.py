@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.edits import replacing
-from steelyard.reviewers.rules.examples import java_method
+from steelyard.reviewers.rules.examples import go_function, java_method
 from steelyard.reviewers.rules.parts import callee_of, statements_of
-from steelyard.reviewers.rules.quality.go_examples import go_function
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import ParsedFile, text_of
 

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from steelyard.domain.findings import Severity
 from steelyard.reviewers.rules.examples import go, java_method, js, py
-from steelyard.reviewers.rules.parts import CALLS, callee_of
+from steelyard.reviewers.rules.parts import CALLS, callee_of, enclosing
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.markers import Markers
 from steelyard.syntax.parsing import (
@@ -18,7 +18,6 @@ from steelyard.syntax.parsing import (
     line_of,
     text_of,
 )
-from steelyard.syntax.symbols import FUNCTIONS
 
 _EXPENSIVE = re.compile(
     r"(requests|httpx|axios)\.get|(urllib\.request\.)?urlopen|pd\.read_\w+|fetch|http\.Get"
@@ -62,17 +61,17 @@ def repeated_call(parsed: ParsedFile) -> Iterator[Match]:
             continue
         block = next((outer for outer in ancestors(call) if outer.type in _BLOCKS), None)
         first = earlier.setdefault((block, call.text), call)
-        loop = next((one for one in ancestors(call) if one.type in (*_LOOPS, *FUNCTIONS)), call)
+        loop = enclosing(call, *_LOOPS)
         if first is not call and _is_steady(parsed, call, first.end_byte, call.start_byte):
             yield at(
                 call, f"`{callee}` was called with the same arguments on line {line_of(first)}"
             )
-        elif _repeats_in(loop, call) and _is_steady(parsed, call, *loop.byte_range):
+        elif loop and _repeats_in(loop, call) and _is_steady(parsed, call, *loop.byte_range):
             yield at(call, f"`{callee}` gives the same result on every turn of this loop")
 
 
 def _repeats_in(loop: Node, call: Node) -> bool:
-    body = loop.child_by_field_name("body") if loop.type in _LOOPS else None
+    body = loop.child_by_field_name("body")
     return body is not None and body.start_byte <= call.start_byte
 
 

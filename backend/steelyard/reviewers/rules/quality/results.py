@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from steelyard.domain.findings import Severity
-from steelyard.reviewers.rules.examples import go, java, java_method, js, ts
+from steelyard.reviewers.rules.examples import go, go_function, java, java_method, js, ts
 from steelyard.reviewers.rules.parts import (
     callee_of,
     declared_type,
@@ -15,7 +15,6 @@ from steelyard.reviewers.rules.parts import (
     is_async,
     statements_of,
 )
-from steelyard.reviewers.rules.quality.go_examples import go_function
 from steelyard.reviewers.rules.rule import Match, Rule, at
 from steelyard.syntax.parsing import SCRIPTS, ParsedFile, descendants, field_text, text_of
 from steelyard.syntax.symbols import FUNCTIONS

@@ -91,16 +91,13 @@ def _judge(site: Site, value: Value) -> Hit | None:
     return Hit(taint, fix=bind_value(site))
 
 
-def _files_of(site: Site, value: Value) -> set[str]:
-    return {site.frame.file.path, *(step.path for taint in value.taints for step in taint.steps)}
-
-
 def _builds_on_purpose(site: Site, value: Value) -> bool:
     """Names and clauses cannot be bound, so a database layer has to paste in its own."""
     if _PASTED_VALUE.search(value.text or ""):
         return False
     origins = (taint.origin for taint in value.taints if taint.harms("sql-injection"))
-    return any(map(_DATABASE_LAYER.search, _files_of(site, value))) or all(
+    paths = {site.frame.file.path, *(step.path for taint in value.taints for step in taint.steps)}
+    return any(map(_DATABASE_LAYER.search, paths)) or all(
         origin.startswith(("self.", "this.")) for origin in origins
     )
 
